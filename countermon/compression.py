@@ -23,9 +23,14 @@ def gzip(body: bytes) -> bytes:
 
 def gunzip(packed: bytes, most_bytes: int) -> bytes | None:
     """None if it is damaged, cut short or too large."""
-    reader = zlib.decompressobj(32 + zlib.MAX_WBITS)  # either framing
-    try:
-        data = reader.decompress(packed, most_bytes)
-    except zlib.error:
-        return None
-    return data if reader.eof else None
+    parts, room = [], most_bytes
+    while packed:  # one member after another
+        reader = zlib.decompressobj(32 + zlib.MAX_WBITS)  # either framing
+        try:
+            parts.append(reader.decompress(packed, room))
+        except zlib.error:
+            return None
+        packed, room = reader.unused_data, room - len(parts[-1])
+        if not reader.eof or room <= 0:
+            return None
+    return b"".join(parts)

@@ -18,6 +18,7 @@ from countermon.cli.main import build_parser
 # Debian's own builds get its security updates.
 DEBIAN_DEPENDENCY = {
     "bcrypt": "python3-bcrypt",
+    "cattrs": "python3-attr, python3-typing-extensions",  # carried
     "cryptography": "python3-cryptography",
     "h11": "python3-h11 (>= 0.14.0-1.1~)",  # has 0.16's fix for chunked encoding
     "isal": None,  # recommended: zlib does without it

@@ -1,8 +1,12 @@
-"""Random lives of an interface, with their truth: for the seeded tests and for `make soak`."""
+"""Random lives of an interface, with their truth: for the seeded tests and for `make soak`.
+
+Traffic changes its rate and its mix of packet sizes at random. Faults may come back to back.
+"""
 
 import random
 from dataclasses import dataclass, field
 
+from countermon.core.reading import COUNTERS
 from countermon.core.report import interface_report
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
@@ -10,6 +14,8 @@ from tests.simulator import MBIT, SIDES, Interface
 
 SHAPES = ((32, 1), (32, 2), (32, 2), (32, 4), (32, 8), (32, 16), (40, 1), (64, 1), (64, 1))
 PACKET_SIZES = (64, 200, 700, 1200, 1500, 9000, 48_000, 65_000)
+FAULTS = ("reset", "gap", "bad reading")
+MOST_BAD_IN_A_ROW = 4
 
 
 @dataclass
@@ -19,13 +25,13 @@ class History:
     interval: float
     readings: list = field(default_factory=list)
     truths: list = field(default_factory=list)  # after each reading
-    faults: set = field(default_factory=set)
+    faults: list = field(default_factory=list)  # of each step; None for none
 
     @property
-    def can_pass_for_wraps(self):
+    def within_the_assumptions(self):
         """With neither packet counts nor hints, a restart can look exactly like a wrap."""
-        blind = not (self.interface.shows_packets or self.interface.shows_hints)
-        return blind and "reset" in self.faults
+        shows = self.interface.shows_packets or self.interface.shows_hints
+        return shows or "reset" not in self.faults
 
     def record(self, **wrong):
         self.readings.append(self.interface.reading(**wrong))
@@ -41,45 +47,52 @@ def history(seed, steps=120):
     life = History(
         device, rng.choice((1000, 10_000, 25_000)) * MBIT, rng.choice((1, 1, 5, 10, 60, 300))
     )
-    odds = {fault: rng.choice((0, 0, 0.03)) for fault in ("reset", "gap", "bad reading")}
+    odds = {fault: rng.choice((0, 0, 0.03)) for fault in FAULTS}
     change_odds, tx_share = rng.choice((0, 0.05, 0.5)), rng.choice((0, 0.02, 0.3, 1))
+    mixed = rng.random() < 0.5
 
     def new_load():
-        return life.limit * 0.85 * rng.choice((0, 1e-4, 0.01, 0.1, 1)) * rng.random(), rng.choice(
-            PACKET_SIZES
-        )
+        rate = life.limit * 0.85 * rng.choice((0, 1e-4, 0.01, 0.1, 1)) * rng.random()
+        return rate, rng.sample(PACKET_SIZES, 3 if mixed else 1)
 
     def run(seconds):
-        device.run(
-            seconds, rate * rng.uniform(0.85, 1.15), size * rng.uniform(0.99, 1.005), tx_share
-        )
+        """Each size takes a share of the time, which differs from step to step."""
+        weights = [rng.expovariate(1) for _ in sizes]
+        pace = rate * rng.uniform(0.85, 1.15)
+        for size, weight in zip(sizes, weights, strict=True):
+            share = weight / sum(weights)
+            device.run(seconds * share, pace, size * rng.uniform(0.99, 1.005), tx_share)
 
-    rate, size = new_load()
+    rate, sizes = new_load()
     life.record()
-    calm = 0  # steps since the last fault
+    good = life.readings[0]
     for _ in range(steps):
         if rng.random() < change_odds:
-            rate, size = new_load()
-        fault = next((name for name, chance in odds.items() if rng.random() < chance), None)
-        fault, calm = (fault, 0) if fault and calm >= 2 else (None, calm + 1)
-        life.faults.add(fault)
-        seconds = (
-            life.interval
-            * rng.uniform(0.98, 1.02)
-            * (rng.randrange(5, 100) if fault == "gap" else 1)
-        )
+            rate, sizes = new_load()
+        fault = _next_fault(rng, odds, life.faults)
+        life.faults.append(fault)
+        seconds = life.interval * rng.uniform(0.98, 1.02)
+        seconds *= rng.randrange(5, 100) if fault == "gap" else 1
         if bits == 40:  # it passes for 64 bits until it wraps in plain sight
-            seconds = min(seconds, 2**40 / life.limit)
+            seconds = min(seconds, 2**40 / life.limit / (MOST_BAD_IN_A_ROW + 1))
         if fault == "reset":
             _restart(rng, device, run, seconds)
         else:
             run(seconds)
-        life.record(**_spoil(rng, life) if fault == "bad reading" else {})
+        life.record(**_spoil(rng, device, good) if fault == "bad reading" else {})
+        good = good if fault == "bad reading" else life.readings[-1]
     for _ in range(2):
         run(life.interval)
         life.record()
-    life.faults.discard(None)
     return life
+
+
+def _next_fault(rng, odds, before):
+    """One fault makes another far more likely."""
+    likelier = 15 if before and before[-1] else 1
+    fault = next((name for name in FAULTS if rng.random() < odds[name] * likelier), None)
+    too_many = before[-MOST_BAD_IN_A_ROW:].count("bad reading") == MOST_BAD_IN_A_ROW
+    return None if too_many else fault
 
 
 def _restart(rng, device, run, seconds):
@@ -98,21 +111,15 @@ def _restart(rng, device, run, seconds):
             device.held[name] = [a + b for a, b in zip(values, device.held[name], strict=True)]
 
 
-def _spoil(rng, life):
-    """Wrong values for one reading."""
-    counters = life.interface.counters()
-    last = dict(
-        zip(
-            ("rx_packets", "tx_packets", "rx_bytes", "tx_bytes"),
-            life.readings[-1].values,
-            strict=False,
-        )
-    )
-    names = rng.choice((list(counters), [f"{side}_bytes" for side in SIDES], ["rx_bytes"]))
+def _spoil(rng, device, good):
+    """Wrong values for one reading. `good` is the last one that was right."""
+    last = dict(zip(COUNTERS, good.values, strict=True))
+    names = rng.choice((list(device.counters()), [f"{side}_bytes" for side in SIDES], ["rx_bytes"]))
+    back = rng.randrange(1, 5)
     spoil = rng.choice(
         (
             lambda name: 0,
-            lambda name: max(last[name] - (5095 if "bytes" in name else 4), 0),
+            lambda name: max(last[name] - back * (5095 if "bytes" in name else 4), 0),
             lambda name: 2**64 - rng.randrange(1, 10**7),
         )
     )
@@ -125,7 +132,7 @@ def replay(life):
     totals = []
     for reading in life.readings:
         tracker.update(reading)
-        totals.append(tracker.totals())
+        totals.append(tracker.state.totals)
     tracker.finish()
     return interface_report(
         tracker, device="vif1.0", source="log", target="local", guest=None

@@ -11,7 +11,7 @@ from countermon.cli import options, plot
 from countermon.cli.analyze_progress import progress_bar
 from countermon.cli.render import emit
 from countermon.config.model import LOCAL, Config
-from countermon.core.reading import SECOND_NS
+from countermon.core.reading import SECOND_NS, Reading
 from countermon.core.report import interface_report
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
@@ -21,6 +21,8 @@ from countermon.sources.log_interval import UsualStep
 from countermon.text import printable
 
 SOURCE = "log"
+
+BATCH_ROWS = 1000
 
 PREVIEW_ROWS = 20_000
 """The rows that suggest the log's own step before it is read. Most logs are shorter."""
@@ -133,13 +135,18 @@ def _intervals(steps: dict[str, UsualStep], log_name: str) -> Callable[[str], in
 
 def _track(readings: Readings, settings_of: Callable[[str], Settings]) -> dict[str, Device]:
     devices: dict[str, Device] = {}
-    for name, reading in readings:
-        if device := devices.get(name):
-            device.steps.add(reading.time_ns)
-        else:
-            settings = settings_of(name)
-            device = devices[name] = Device(settings, Tracker(settings), UsualStep(reading.time_ns))
-        device.tracker.update(reading)
+    rows = iter(readings)
+    while batch := list(islice(rows, BATCH_ROWS)):
+        by_device: dict[str, list[Reading]] = {}
+        for name, reading in batch:
+            if device := devices.get(name):
+                device.steps.add(reading.time_ns)
+            else:
+                settings = settings_of(name)
+                devices[name] = Device(settings, Tracker(settings), UsualStep(reading.time_ns))
+            by_device.setdefault(name, []).append(reading)
+        for name, own in by_device.items():
+            devices[name].tracker.update_many(own)
     for device in devices.values():
         device.tracker.finish()
     return devices

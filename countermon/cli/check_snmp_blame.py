@@ -5,10 +5,9 @@ The kernel is the authority. An agent is blamed only for what its cache cannot e
 
 from typing import NamedTuple
 
-from countermon.core.books import SIDE_NAMES
 from countermon.core.physics import NARROW_MODULUS, WIDE_BITS
-from countermon.core.rate import MARK_NS
-from countermon.core.reading import SECOND_NS
+from countermon.core.rates import MARK_NS
+from countermon.core.reading import SECOND_NS, SIDE_NAMES
 from countermon.core.report import BYTE_KEYS, Entry
 
 RECENT_SECONDS = 2 * MARK_NS / SECOND_NS

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from countermon.cli.plot_series import (
+    Mark,
     Panel,
     Point,
     Rates,
@@ -15,7 +16,6 @@ from countermon.cli.plot_series import (
 )
 from countermon.core.reading import SECOND_NS
 from countermon.core.report import BYTE_KEYS, severity
-from countermon.core.step import Kind
 from countermon.errors import UserError
 from countermon.text import printable
 from countermon.units import format_duration, format_rate
@@ -87,8 +87,8 @@ def _draw_counter(axes: Any, panel: Panel) -> None:
     axes.set_title(f"{device} {name}: {_shape(counter)}", loc="left")
     axes.plot(*_columns(panel.raw_points()), color=GREY, linewidth=0.8, label="raw counter")
     for kind, label, marker, colour in (
-        (Kind.WRAP, f"wraps: {counter['wraps']:,}", "v", BLUE),
-        (Kind.RESTART, f"resets: {counter['resets']:,}", "X", RED),
+        (Mark.WRAP, f"wraps: {counter['wraps']:,}", "v", BLUE),
+        (Mark.RESTART, f"resets: {counter['resets']:,}", "X", RED),
     ):
         if points := panel.marks(kind):
             axes.plot(*_columns(points), marker, color=colour, markersize=5, label=label)

@@ -1,12 +1,13 @@
 """What the plot shows of one device, in memory that does not grow with the log."""
 
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any, NamedTuple
 
+from countermon.core.events import CountedStep
 from countermon.core.reading import BYTES, SECOND_NS, SIDES
 from countermon.core.report import BYTE_KEYS
 from countermon.core.settings import Settings
-from countermon.core.step import Kind, Settled
 from countermon.core.tracker import Tracker
 from countermon.sources.log import Readings
 from countermon.sources.log_interval import UsualStep
@@ -18,6 +19,11 @@ POLLER_INTERVALS_NS = (60 * SECOND_NS, 300 * SECOND_NS)
 
 Point = tuple[int, int]
 """A time and a raw value."""
+
+
+class Mark(Enum):
+    WRAP = "wrap"
+    RESTART = "restart"
 
 
 class Subject(NamedTuple):
@@ -76,7 +82,7 @@ class Poller:
 class Slice:
     lowest: Point
     highest: Point
-    marks: dict[Kind, Point] = field(default_factory=dict)
+    marks: dict[Mark, Point] = field(default_factory=dict)
 
 
 class Panel:
@@ -102,15 +108,14 @@ class Panel:
         ]
         self.tracker = Tracker(settings, on_step=self._add)
 
-    def _add(self, settled: Settled) -> None:
-        step = settled.step
+    def _add(self, step: CountedStep) -> None:
         for reading in (step.new,) if self.slices else (step.old, step.new):
             if (value := reading.values[BYTES + self.side]) is not None:
                 self._add_raw(reading.time_ns, value)
-        self.corrected.add(step.new.time_ns, settled.estimates[self.side])
+        self.corrected.add(step.new.time_ns, step.estimates[self.side])
         value = step.new.values[BYTES + self.side]
-        if value is not None and (step.kind is Kind.RESTART or step.moves[self.side].wraps):
-            kind = Kind.RESTART if step.kind is Kind.RESTART else Kind.WRAP
+        if value is not None and (step.restarted or step.wrapped[self.side]):
+            kind = Mark.RESTART if step.restarted else Mark.WRAP
             self.slices[step.new.time_ns // self._slice_ns].marks[kind] = step.new.time_ns, value
 
     def _add_raw(self, time_ns: int, value: int) -> None:
@@ -131,7 +136,7 @@ class Panel:
     def raw_points(self) -> list[Point]:
         return sorted({p for part in self.slices.values() for p in (part.lowest, part.highest)})
 
-    def marks(self, kind: Kind) -> list[Point]:
+    def marks(self, kind: Mark) -> list[Point]:
         return [part.marks[kind] for part in self.slices.values() if kind in part.marks]
 
 

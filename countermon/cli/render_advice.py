@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from countermon.core import risk
-from countermon.core.books import SIDE_NAMES
 from countermon.core.physics import NARROW_BITS, WIDE_BITS
+from countermon.core.reading import SIDE_NAMES
 from countermon.core.report import BYTE_KEYS, Entry
 from countermon.units import format_duration, format_rate
 

@@ -15,15 +15,30 @@ SMALLEST_PACKET_BYTES = 14
 LARGEST_PACKET_BYTES = 65_550
 """An offloaded frame with its header. The MTU bounds nothing."""
 
-LARGEST_BIG_TCP_BYTES = 1 << 19
-"""Linux 5.19 can be set to offload this much. Netback never does."""
+ETHERNET_FRAME_BYTES = 1514
+"""Any link may begin to carry packets of this size, whatever it carried before."""
 
 SKEW_NS = SECOND_NS // 20
 MOST_SKEW_BYTES = NARROW_MODULUS // 16
 """Bytes and packets are read one after the other, so one may run this far ahead."""
 
-LONGEST_CACHE_NS = 16 * SECOND_NS
-"""net-snmp before 5.6 repeats a value for 15 s. A longer silence is an idle link."""
+LONGEST_CACHE_NS = 31 * SECOND_NS
+"""net-snmp 5.3 repeats a value for 30 s, 5.5 for 15 s, and later ones for 3 s."""
 
 LATE_VALUE_NS = 3 * SECOND_NS
 """A value may be this much older than its time stamp, so a step may hold that much more."""
+
+TOP_VALUES = frozenset(
+    [(1 << bits) - 1 for bits in (31, 63, WIDE_BITS)]
+    + [queues * (NARROW_MODULUS - 1) for queues in range(1, MOST_QUEUES + 1)]
+)
+"""Where a counter, or a sum of them, stops if it does not wrap. A failed read may give one too."""
+
+UNREACHABLE_VALUE = 1 << 63
+"""Counting this far takes 93 years at 25 Gbit/s."""
+
+FASTEST_BYTES_PER_NS = 500
+"""4 Tbit/s. No readings prove more than this, whatever `max_rate` is."""
+
+HINT_LEAD_NS = 2 * SECOND_NS
+"""netback's carrier changes up to 120 ms before it zeroes the counters."""

@@ -17,6 +17,7 @@ COUNTERS = (
 """The order of `Values`. It is the kernel's own, so a bulk read needs no shuffling."""
 
 RX, TX = SIDES = (0, 1)
+SIDE_NAMES = ("rx", "tx")
 PACKETS, BYTES, ERRORS, DROPS = 0, 2, 4, 6
 """Add a side to index `Values`: `values[BYTES + TX]`."""
 
@@ -42,6 +43,7 @@ class Hints(NamedTuple):
     byte_columns: str | None = None  # any label; values under two labels are never subtracted
     packet_columns: str | None = None
     type_bits: int | None = None  # 32 for a Counter32; 64 is only a claim
+    carrier: int | None = None  # 1 or 0, if it was read in one piece with the counters
 
     @property
     def any_index(self) -> int | None:
@@ -56,3 +58,4 @@ class Reading(NamedTuple):
     time_ns: int  # from a clock that cannot step
     values: Values
     hints: Hints = NO_HINTS
+    age_ns: int = 0  # the values may be this much older, as those of a queued message are

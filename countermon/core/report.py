@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from countermon.core import risk
-from countermon.core.books import SIDE_NAMES
 from countermon.core.physics import NARROW_BITS, WIDE_BITS
-from countermon.core.reading import BYTES, PACKETS, SECOND_NS, SIDES
-from countermon.core.snapshot import recent_rates
+from countermon.core.reading import BYTES, PACKETS, SECOND_NS, SIDE_NAMES, SIDES
+from countermon.core.readout import recent_rates
 from countermon.core.tracker import Tracker
 
 SCHEMA = 1
@@ -30,11 +29,11 @@ def interface_report(
     peaks: Sequence[float] | None = None,
 ) -> Entry:
     """Judges the tracker's own window, unless given another interval and the peaks over it."""
-    tracker.settle()
-    books = tracker.books
-    now_ns = books.anchor.time_ns if now_ns is None else now_ns
+    state, memory_ns = tracker.state, tracker.settings.memory_ns
+    now_ns = state.time_ns if now_ns is None else now_ns
     if peaks is None:
-        peaks = [side.peak.bytes_per_second(now_ns) for side in books.sides]
+        peaks = state.rates.peaks(now_ns)
+    reconnects = state.reconnects
     entry: Entry = {
         "device": device,
         "source": source,
@@ -43,11 +42,15 @@ def interface_report(
         "interval_seconds": _seconds(interval_ns or tracker.settings.window_ns),
         "status": "ok",
         "findings": [],
-        "watched_seconds": _seconds(max(now_ns - books.started_ns, 0)),
-        "max_bytes_per_second": books.limit.bytes_per_second,
-        "max_rate_raised": books.limit.raised_to > tracker.settings.max_bytes_per_second,
-        "ambiguous_polls": books.ambiguous,
-        "rejected_readings": books.rejected,
+        "watched_seconds": _seconds(max(now_ns - state.rates.started_ns, 0)),
+        "max_bytes_per_second": state.limit.bytes_per_second,
+        "max_rate_raised": state.limit.raised_to > tracker.settings.max_bytes_per_second,
+        "ambiguous_polls": state.ambiguous,
+        "rejected_readings": state.rejected,
+        "reconnects": reconnects.count,
+        "frequent_reconnects": reconnects.frequent(now_ns)
+        if memory_ns
+        else reconnects.ever_frequent,
     }
     rates = recent_rates(tracker, now_ns)
     for side in SIDES:
@@ -64,29 +67,35 @@ def _seconds(nanoseconds: int) -> float:
 
 
 def _counter(tracker: Tracker, index: int, now_ns: int) -> Entry:
-    books = tracker.books
-    side, total = books.sides[index], books.totals[BYTES + index]
-    width, value = side.width, books.anchor.values[BYTES + index]
+    state = tracker.state
+    side, total = state.directions[index], state.totals[BYTES + index]
+    width, value = side.width, state.values[BYTES + index]
     memory_ns = tracker.settings.memory_ns or math.inf
-    watched_ns = now_ns - books.started_ns
+    watched_ns, observed_max = now_ns - state.rates.started_ns, state.observed_max(index)
+
+    def recent(time_ns: int | None) -> bool:
+        return time_ns is not None and now_ns - time_ns <= memory_ns
+
     return {
         "width_bits": width.finding.bits,
         "queues": width.finding.queues,
         "basis": width.finding.basis,
         "evidence": list(width.evidence) if width.narrow and width.evidence else None,
         "last_value": value,
-        "observed_max": None if value is None and not width.observed_max else width.observed_max,
-        "apparent_bits": width.observed_max.bit_length() or None,
+        "observed_max": None if value is None and not observed_max else observed_max,
+        "apparent_bits": observed_max.bit_length() or None,
         "wraps": side.wraps,
-        "resets": books.resets,
+        "resets": state.resets,
         "total": total,
         "estimate": total + side.probably_missed,
         "total_max": total + side.doubt,
-        "packets": None
-        if books.anchor.values[PACKETS + index] is None
-        else books.totals[PACKETS + index],
-        "hidden_wraps": side.hidden_ns is not None and now_ns - side.hidden_ns <= memory_ns,
-        "mean_bytes_per_second": side.flow * SECOND_NS / watched_ns if watched_ns > 0 else 0,
+        "packets": None if state.values[PACKETS + index] is None else state.totals[PACKETS + index],
+        "hidden_wraps": recent(side.hidden_ns),
+        "wraps_suspected": recent(side.suspect_ns) and width.bits < WIDE_BITS,
+        "stuck": recent(side.stuck_ns),
+        "mean_bytes_per_second": (state.rates.rx, state.rates.tx)[index] * SECOND_NS / watched_ns
+        if watched_ns > 0
+        else 0,
     }
 
 
@@ -103,6 +112,9 @@ def judge_interval(entry: Entry) -> None:
         _judge_counter(entry, name, counter)
     if resets := entry["rx_bytes"]["resets"]:
         add_finding(entry, "ok", "resets", f"the counters restarted {_times(resets)}")
+    if entry.get("frequent_reconnects"):
+        message = "the guest restarts its NIC unusually often, and can lose bytes each time"
+        add_finding(entry, "warning", "frequent_reconnects", message)
     if rejected := entry["rejected_readings"]:
         add_finding(entry, "ok", "rejected_readings", f"a reading was rejected {_times(rejected)}")
     if entry["max_rate_raised"]:
@@ -128,12 +140,24 @@ def _judge_counter(entry: Entry, name: str, counter: Entry) -> None:
         elif ratio >= risk.WARNING_RISK:
             message = f"{name} {fills} at its peak, so {polls} are near the limit"
             add_finding(entry, "warning", "near_limit", message)
-    if counter["hidden_wraps"]:
-        missed = counter["estimate"] - counter["total"]
-        message = f"{name} wrapped unseen between readings; about {missed:,} bytes are missing"
+    _judge_missing_bytes(entry, name, counter)
+
+
+def _judge_missing_bytes(entry: Entry, name: str, counter: Entry) -> None:
+    """An older daemon's entry lacks the newer keys."""
+    missed, doubt = (counter[key] - counter["total"] for key in ("estimate", "total_max"))
+    at_most = f"up to {doubt:,} {name} bytes may be missing"
+    if counter.get("stuck"):
+        add_finding(entry, "critical", "stuck_counter", f"{name} stopped counting; {at_most}")
+    elif counter["hidden_wraps"]:
+        amount = f"about {missed:,} bytes are missing" if missed else at_most
+        message = f"{name} wrapped unseen between readings; {amount}"
         add_finding(entry, "critical", "hidden_wraps", message)
-    elif doubt := counter["total_max"] - counter["total"]:
-        add_finding(entry, "ok", "uncertain_bytes", f"up to {doubt:,} {name} bytes may be missing")
+    elif doubt:
+        if counter.get("wraps_suspected"):
+            message = f"{name} may have wrapped unseen: the readings are too far apart to tell"
+            add_finding(entry, "warning", "wraps_suspected", message)
+        add_finding(entry, "ok", "uncertain_bytes", at_most)
 
 
 def add_finding(entry: Entry, status: str, code: str, message: str) -> None:

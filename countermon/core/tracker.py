@@ -1,307 +1,257 @@
 """Turns one interface's readings into totals.
 
-A step that the judge is sure of is counted at once. Any other reading is held, and the
-next one settles it: if the counters go on as though the held reading had never been, it is
-rejected; otherwise its step is judged again, now with its sequel, and counted.
+Plain growth takes the fast path. Any other reading is judged by `explanations.py`. If it may be
+bad, it waits for later readings: until the counters go on as if it had not been, or until enough
+have come to judge it by. `run`, `check` and `analyze` all use this class, so they cannot disagree.
 
-`run`, `check` and `analyze` all use this class, so they cannot disagree.
+Only `update` and its like change a tracker. Reading `state` never does.
 """
 
-import math
-from collections.abc import Callable, Sequence
-from operator import add, sub
-from typing import Any, cast
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import pairwise
+from operator import neg, sub
 
-from countermon.core.books import Books
-from countermon.core.coast import MOST_BYTES, Coast
-from countermon.core.fork import Fork
-from countermon.core.ghost import Ghost
-from countermon.core.judge import Case
-from countermon.core.leg import Room
-from countermon.core.physics import NARROW_MODULUS, WIDE_BITS
-from countermon.core.reading import BYTES, PACKETS, SECOND_NS, SIDES, Hints, Reading
+from countermon.core.booking import Booking, BoundsOf
+from countermon.core.events import CountedStep, Event
+from countermon.core.explanations import (
+    WENT_ON,
+    Case,
+    Detour,
+    a_return_ends_the_doubt,
+    bounds,
+    readings_to_wait,
+)
+from countermon.core.fast_path import FastPath
+from countermon.core.learning import observe_widths
+from countermon.core.physics import LATE_VALUE_NS, LONGEST_CACHE_NS, TOP_VALUES
+from countermon.core.rate_limit import RateLimit
+from countermon.core.rates import new_rates
+from countermon.core.reading import BYTES, ERRORS, Reading, Values
 from countermon.core.settings import Settings
-from countermon.core.signals import Signal, restart_signal
-from countermon.core.step import ONWARD, Event, Kind, Move, Settled, Step
+from countermon.core.state import State, numbers
+from countermon.core.step import Step, is_cached
 
-MOST_REPEATS = 2
-"""A doubtful value may repeat this often, as a cache would repeat it, before it is believed."""
+REPEATS = 2
+"""A doubtful value is judged once it has repeated this often: more of it would tell nothing."""
 
-MOST_PARTIAL = 10
-"""So many readings that lack a byte counter are skipped, in the hope that it comes back."""
-
-HINT_LEAD_NS = 2 * SECOND_NS
-"""netback reports a carrier change up to 120 ms before it zeroes the counters."""
+MOST_REPEATS = 40
+"""Behind a cache the repeats must also outlast it, or be this many."""
 
 
 class Tracker:
-    __slots__ = (
-        "_books",
-        "_ghost",
-        "_held",
-        "_hinted_ns",
-        "_partial",
-        "coast",
-        "on_step",
-        "settings",
-    )
+    __slots__ = ("_fast", "_on_step", "_state", "settings")
 
-    def __init__(self, settings: Settings, on_step: Callable[[Settled], None] | None = None):
-        self.settings, self.on_step = settings, on_step
-        self.coast: Coast | None = None
-        self._books: Books | None = None
-        self._held: list[Reading] = []  # a doubtful reading and its repeats
-        self._ghost: Ghost | None = None
-        self._hinted_ns: int | None = None
-        self._partial: tuple[Reading, int] | None = None  # the last of a run, and its length
+    def __init__(
+        self, settings: Settings, on_step: Callable[[CountedStep], None] | None = None
+    ) -> None:
+        self.settings, self._on_step = settings, on_step
+        self._state: State | None = None
+        self._fast: FastPath | None = None
 
     @property
     def started(self) -> bool:
-        return self._books is not None
+        return self._state is not None
 
     @property
-    def holding(self) -> bool:
-        return bool(self._held)
-
-    @property
-    def books(self) -> Books:
-        """The books, less any coast; `settle` brings them up to date."""
-        assert self._books is not None, "no reading yet"
-        return self._books
+    def state(self) -> State:
+        assert self._state is not None, "no reading yet"
+        return self._state
 
     @property
     def latest(self) -> Reading:
-        """The last reading given to `update`."""
-        return self._held[-1] if self._held else self.books.anchor
+        """The last reading that it was given."""
+        state = self.state
+        return state.waiting[-1] if state.waiting else state.reading
+
+    @property
+    def needs_repeats(self) -> bool:
+        """It must be given every reading, even one that repeats the last."""
+        state = self.state
+        return bool(state.waiting) or not TOP_VALUES.isdisjoint(state.values[BYTES:ERRORS])
+
+    # Readings.
 
     def update(self, reading: Reading) -> Sequence[Event]:
-        if self._books is None:
-            self._open(reading)
-        else:
-            self.settle()
-            latest = self.latest
-            if reading.time_ns < latest.time_ns:
-                reading = reading._replace(time_ns=latest.time_ns)
-            skipped = self._partial[1] if self._partial else 0
-            if skipped < MOST_PARTIAL and _lacks_bytes(reading, latest):
-                self._partial = reading, skipped + 1
-            else:
-                self._partial = None
-                self._take(reading)
-        return self._drain()
+        state, fast = self._state, self._fast
+        if state is None:
+            return self._start(reading)
+        if fast and fast.take_reading(reading):
+            return ()
+        if reading.time_ns < self.latest.time_ns:
+            reading = reading._replace(time_ns=self.latest.time_ns)
+        state.waiting.append(reading)
+        return self._settle(finish=False)
 
-    def start_at_zero(self, reading: Reading, absent_ns: int) -> Sequence[Event]:
-        """The first reading of an interface that did not yet exist at `absent_ns`."""
-        zeros = tuple(None if value is None else 0 for value in reading.values)
-        self._open(Reading(absent_ns, zeros, reading.hints))
-        # One that comes with more than it can have moved was made elsewhere.
-        reach = self.books.limit.room(reading.time_ns - absent_ns, 0).reach
-        if any(value and value > reach for value in reading.values):
-            self._open(reading)
-            return self._drain()
-        return self.update(reading)
+    def update_many(self, readings: Iterable[Reading]) -> list[Event]:
+        return [event for reading in readings for event in self.update(reading)]
 
-    def stood_until(self, time_ns: int) -> None:
-        """Every poll up to `time_ns` showed the same values, so nothing passed."""
-        self.settle()
-        books = self.books
-        if not self._held and time_ns > books.anchor.time_ns:
-            books.anchor = Reading(time_ns, books.anchor.values, books.anchor.hints)
+    def grow(self, stood_until_ns: int, time_ns: int, values: Values) -> bool:
+        """A cheaper `stand_until` and `update`, for all the counters under the same hints.
+
+        False if that was more than plain growth, and then nothing has changed.
+        """
+        fast = self._fast
+        return fast is not None and fast.take(stood_until_ns, time_ns, values)
+
+    def stand_until(self, time_ns: int) -> None:
+        """Every poll up to `time_ns` showed the last values again. Not while `needs_repeats`."""
+        state = self.state
+        if time_ns > state.time_ns and not self.needs_repeats:
+            state.time_ns, state.age_ns = time_ns, 0
+
+    def start_from(self, values: Values, absent_ns: int, reading: Reading) -> Sequence[Event]:
+        """The first reading of an interface that came after `absent_ns`, with at most `values`.
+
+        It may have come with less, so those are in the upper bound.
+        """
+        limit, elapsed_ns = (
+            RateLimit(self.settings.max_bytes_per_second),
+            reading.time_ns - absent_ns,
+        )
+        if max(map(sub, numbers(reading.values), numbers(values))) > limit.reach(elapsed_ns):
+            values = reading.values  # it was made elsewhere
+        hints = reading.hints._replace(carrier=None)
+        events = [*self._start(Reading(absent_ns, values, hints)), *self.update(reading)]
+        most = limit.bytes_in(elapsed_ns)
+        self.add_doubt([min(octets, most) for octets in numbers(values)[BYTES:ERRORS]])
+        return events
 
     def finish(self) -> Sequence[Event]:
-        """No reading follows: settle what is open."""
-        if self._books is None:
+        """No reading follows: judge those that wait."""
+        if self._state is None:
             return ()
-        self.settle()
-        if self._partial:
-            self._take(self._partial[0])
-            self._partial = None
-        if self._held:
-            self._believe(self._case(self._books.anchor, self._held[0]).judge())
-        for side in self._books.sides:
-            side.finish(self._books.anchor.time_ns)
-        return self._drain()
+        events = self._settle(finish=True)
+        for direction in self._state.directions:
+            if direction.estimator.open:
+                hidden = direction.estimator.finish(direction.traffic)
+                direction.add_estimate(hidden, self._state.time_ns)
+        return events
 
     def vanish(self, time_ns: int) -> Sequence[Event]:
-        """The interface was gone by `time_ns`. What it moved since its last reading is lost."""
+        """The interface was gone by `time_ns`. What it moved after its last reading is unknown."""
         events = self.finish()
-        books = self.books
-        if any(books.anchor.values) or not books.resets:
-            books.add_doubt(books.limit.bytes_in(max(time_ns - books.anchor.time_ns, 0)))
+        if not self.read_to_the_end:
+            state = self.state
+            stale_ns = LONGEST_CACHE_NS if is_cached(self.settings, state.reading) else state.age_ns
+            most = state.limit.bytes_in(max(time_ns - state.time_ns, 0) + stale_ns)
+            self.add_doubt((most, most))
         return events
+
+    @property
+    def read_to_the_end(self) -> bool:
+        """The link was off at the last reading, so nothing passed after it."""
+        state = self.state
+        if state.hints.carrier is None:  # netback shows zeros from its disconnect until it goes
+            return bool(state.resets) and not any(state.values)
+        return state.hints.carrier == 0 and not state.moves_without_carrier
+
+    def add_doubt(self, octets: Sequence[int]) -> None:
+        """By side, bytes that may have passed outside any step."""
+        for direction, most in zip(self.state.directions, octets, strict=True):
+            direction.possibly_missed += most * direction.present
+
+    def _start(self, reading: Reading) -> Sequence[Event]:
+        settings, (time_ns, values, hints, age_ns) = self.settings, reading
+        state = self._state = State(
+            time_ns,
+            values,
+            hints,
+            offsets=tuple(map(neg, numbers(values))),
+            moved_ns=time_ns,
+            limit=RateLimit(settings.max_bytes_per_second),
+            rates=new_rates(time_ns, settings.window_ns, settings.memory_ns),
+            age_ns=age_ns,
+        )
+        for direction in state.directions:
+            direction.width.conclude(settings)
+        events = observe_widths(state, settings, reading, reading)
+        self._open_fast_path()
+        return events
+
+    def _open_fast_path(self) -> None:
+        self._fast = None if self._on_step else FastPath.open(self.state, self.settings)
+
+    # Waiting readings.
+
+    def _settle(self, finish: bool) -> list[Event]:
+        state, events = self.state, []
+        waiting = state.waiting
+        while waiting:
+            case = self._case(state.reading, waiting[0])
+            if wait := readings_to_wait(case):
+                over = finish or self._has_waited(wait)
+                if detour := self._detour(with_later=False) or (over and self._detour(True)):
+                    events += self._pass_over(detour)
+                    continue
+                if not over:
+                    break
+                case = self._case(state.reading, waiting[0], waiting[1:])
+            del waiting[0]
+            events += self._book(case, partial(bounds, case), case.survivors == [WENT_ON])
+        self._open_fast_path()
+        return events
+
+    def _case(self, old: Reading, new: Reading, later: Sequence[Reading] = ()) -> Case:
+        return Case(Step(self.state, self.settings, old, new, later))
+
+    def _has_waited(self, readings: int) -> bool:
+        waiting = self.state.waiting
+        changes = [n for n in range(1, len(waiting)) if waiting[n].values != waiting[n - 1].values]
+        repeats = waiting[changes[-1] if changes else 0 :]
+        outlasted = repeats[-1].time_ns - repeats[0].time_ns > LATE_VALUE_NS
+        fresh = outlasted or len(repeats) > MOST_REPEATS or not is_cached(self.settings, waiting[0])
+        return len(changes) >= readings or (len(repeats) > REPEATS and fresh)
+
+    def _detour(self, with_later: bool) -> Detour | None:
+        """The first waiting reading, if any, that shows those before it to have been bad."""
+        path = [self.state.reading, *self.state.waiting]
+        for end in range(2, len(path) - with_later):
+            if path[end].values == path[end - 1].values:
+                continue
+            straight = self._case(path[0], path[end], path[end + 1 :] if with_later else ())
+            through = [self._case(old, new) for old, new in pairwise(path[: end + 1])]
+            models = {change.side: change.models for change in straight.changes}
+            for change in (change for case in through for change in case.changes):
+                change.models = models.get(change.side, change.models)  # the same yardstick
+            if (detour := Detour(straight, through)).were_bad:
+                return detour
+        return None
+
+    def _pass_over(self, detour: Detour) -> list[Event]:
+        state, (straight, (first, *rest)), events = self.state, detour, []
+        del state.waiting[: 1 + len(rest)]
+        # One that only lacks a counter, or whose packets came late, was not wrong.
+        late = first.step.byte_pairs == straight.step.byte_pairs and first.sound
+        if first.step.complete and not (late and not first.packets_fell):
+            state.rejected += 1
+            message = "the counters went on as if this reading had not been"
+            events.append(Event("rejected", message, first.step.old, first.step.new))
+        certain = straight.survivors == [WENT_ON] and a_return_ends_the_doubt(detour)
+        return events + self._book(straight, detour.bounds, certain)
+
+    def _book(self, case: Case, bounds_of: BoundsOf, certain: bool) -> list[Event]:
+        booking = Booking(case, bounds_of, certain)
+        booking.enter()
+        if self._on_step:
+            self._on_step(booking.counted)
+        return booking.events
+
+    # Changes from outside.
 
     def reconfigure(self, settings: Settings) -> None:
         self.settings = settings
-        if self._books is not None:
-            self.settle()
-            self._books.reconfigure(settings)
+        if self._state is not None:
+            self.restore(self._state)
 
-    # Holding and settling.
+    def zero_totals(self) -> None:
+        self.state.zero_totals()
 
-    def _open(self, reading: Reading) -> None:
-        self._books = Books(self.settings, reading)
-        self._books.on_step = self.on_step
-
-    def _drain(self) -> Sequence[Event]:
-        books = self.books
-        if not books.events:
-            return ()
-        events, books.events = books.events, []
-        return events
-
-    def _room(self, old: Reading, new: Reading) -> Room:
-        books = self.books
-        repeated_ns = old.time_ns - books.moved_ns if old is books.anchor else 0
-        return books.limit.room(new.time_ns - old.time_ns, repeated_ns)
-
-    def _case(self, old: Reading, new: Reading, following: Reading | None = None) -> Case:
-        signal = restart_signal(old.hints, new.hints, new.time_ns - old.time_ns)
-        if not signal and self._hinted_ns is not None:
-            recent = old.time_ns - self._hinted_ns <= HINT_LEAD_NS
-            pairs = zip(old.values, new.values, strict=True)
-            if recent and any(a is not None and b is not None and b < a for a, b in pairs):
-                signal = Signal.LINK_CHANGED
-        sequel = (following, self._room(self._held[-1], following)) if following else None
-        return Case(old, new, self.books.sides, self._room(old, new), signal, sequel)
-
-    def _take(self, reading: Reading) -> None:
-        if self._held:
-            self._settle_held(reading)
-        elif self._ghost is None or not self._returns_to_ghost(self._ghost, reading):
-            step = self._case(self.books.anchor, reading).judge()
-            if step.sure:
-                self._enter(step)
-            else:
-                self._held = [reading]
-
-    def _settle_held(self, reading: Reading) -> None:
-        books, held = self.books, self._held[0]
-        direct_case = self._case(books.anchor, reading)
-        direct = direct_case.judge()
-        if reading.values == held.values:
-            alone_case = self._case(books.anchor, held)
-            alone = alone_case.judge()
-            strange = alone.odd or any(leg.outruns_packets for leg in alone_case.legs)
-            if direct.kind is Kind.RESTART and direct.sure:
-                self._held = []
-                self._enter(direct)  # the hint came late
-                return
-            if len(self._held) <= MOST_REPEATS and (alone.kind not in ONWARD or strange):
-                self._held.append(reading)
-                return
-        first_case = self._case(books.anchor, held, reading)
-        fork = Fork(first_case, self._case(self._held[-1], reading), direct_case, direct)
-        if reading.values != held.values and fork.is_passing():
-            self._held = []
-            if fork.is_bad_reading():
-                books.reject(fork.first, "the counters went on as if this reading had not been")
-            if fork.ends_in_doubtful_zero:
-                self._held = [reading]
-            else:
-                self._enter(fork.shortcut())
-        else:
-            self._believe(fork.first)
-            self._take(reading)
-
-    def _believe(self, step: Step) -> None:
-        repeats, self._held = self._held[1:], []
-        self._enter(step)
-        for repeat in repeats:
-            self._enter(self._case(self.books.anchor, repeat).judge())
-
-    def _enter(self, step: Step) -> None:
-        if step.kind is Kind.RESTART:
-            self._hinted_ns = None
-        elif (
-            step.hinted and restart_signal(step.old.hints, step.new.hints, 0) is Signal.LINK_CHANGED
-        ):
-            self._hinted_ns = step.new.time_ns
-        self._ghost = None if step.hinted else Ghost.left_by(step) or self._ghost
-        self.books.enter(step)
-
-    def _returns_to_ghost(self, ghost: Ghost, reading: Reading) -> bool:
-        anchor = self.books.anchor
-        if ghost.still_stands(reading):
-            return False
-        self._ghost = None
-        step = self._case(ghost.as_of(anchor, reading), reading).judge()
-        if not ghost.explains(step, anchor):
-            return False
-        cap = self._room(anchor, reading).cap
-        moves = tuple(move._replace(upper=max(move.upper, cap)) for move in step.moves)
-        self._enter(step._replace(moves=moves))
-        return True
-
-    # Coasting.
-
-    def start_coast(self) -> None:
-        """Let `coast.advance` take the next readings, if nothing is in doubt."""
-        books = self.books
-        anchor, (rx, tx) = books.anchor, books.sides
-        if self._held or self._ghost or not books.square or None in anchor.values:
-            return
-        coast = self.coast = Coast(books.rate)
-        coast.time_ns = books.moved_ns
-        values = coast.values = cast(tuple[int, ...], anchor.values)
-        coast.offsets = tuple(map(sub, books.totals, values))
-        coast.flows = rx.flow - values[BYTES], tx.flow - values[BYTES + 1]
-        coast.rx_ceiling, coast.tx_ceiling = (
-            1 << WIDE_BITS
-            if side.width.bits == WIDE_BITS
-            else min(value + MOST_BYTES, side.width.wide_from)
-            for side, value in ((rx, values[BYTES]), (tx, values[BYTES + 1]))
-        )
-        wide = rx.width.bits == tx.width.bits == WIDE_BITS
-        coast.limit = books.limit.bytes_per_second / SECOND_NS
-        coast.safe_ns = math.inf if wide else (NARROW_MODULUS - 1) / coast.limit - 1
-
-    def settle(self) -> None:
-        """End the coast, and book it as one step in which nothing hid."""
-        coast, self.coast = self.coast, None
-        if coast is None or coast.values is self.books.anchor.values:
-            return
-        books = self.books
-        old = books.anchor
-        counts = tuple(map(sub, coast.values, cast(tuple[int, ...], old.values)))
-        moves = tuple(
-            Move(counts[BYTES + side], counts[BYTES + side], counts[PACKETS + side])
-            for side in SIDES
-        )
-        new = Reading(coast.time_ns, coast.values, old.hints)
-        books.enter(Step(old, new, Kind.GROWTH, moves, counts))
-        coast.hand_over_peaks(books.sides[0].peak, books.sides[1].peak)
-
-    def totals(self) -> tuple[int, ...]:
-        """In the order of `Values`, the coast included."""
-        coast = self.coast
-        return tuple(map(add, coast.values, coast.offsets)) if coast else self.books.totals
-
-    def flows(self) -> tuple[int, int]:
-        """Each side's bytes for working out rates: estimates in, late corrections out."""
-        if self.coast:
-            return self.coast.present_flows()
-        rx, tx = self.books.sides
-        return rx.flow, tx.flow
-
-    # Across a restart of the daemon. A held reading is left out: the next step covers it.
-
-    def save(self) -> tuple[Any, ...]:
-        """Stays right for as long as the tracker only coasts."""
-        books = self.books
-        time_ns, values, hints = books.anchor
-        return time_ns, values, tuple(hints), books.totals, books.save()
-
-    def restore(self, saved: Sequence[Any], time_ns: int, coasted: Sequence[int] | None) -> None:
-        """`time_ns` is when the last values were last seen, on today's clock."""
-        _, values, hints, totals, books = saved
-        if coasted:
-            totals, values = map(add, totals, map(sub, coasted, values)), coasted
-        self._open(Reading(time_ns, tuple(values), Hints(*hints)))
-        self.books.restore(tuple(totals), books)
-
-
-def _lacks_bytes(reading: Reading, before: Reading) -> bool:
-    values, old = reading.values, before.values
-    return (values[BYTES] is None and old[BYTES] is not None) or (
-        values[BYTES + 1] is None and old[BYTES + 1] is not None
-    )
+    def restore(self, state: State) -> None:
+        """Go on from a state, under this tracker's settings."""
+        settings, self._state = self.settings, state
+        state.limit.configured = settings.max_bytes_per_second
+        state.rates.set_window(settings.window_ns, settings.memory_ns)
+        for direction in state.directions:
+            direction.width.conclude(settings)
+        self._open_fast_path()

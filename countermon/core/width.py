@@ -1,6 +1,7 @@
 """The evidence for one byte counter's width."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from countermon.core.physics import (
     LARGEST_PACKET_BYTES,
@@ -39,58 +40,60 @@ def too_few_bytes(octets: int, packets: int) -> bool:
     )
 
 
+UNKNOWN = Finding()
+
+
+@dataclass(slots=True)
 class Width:
-    __slots__ = (
-        "bits",
-        "evidence",
-        "finding",
-        "observed_max",
-        "proven_wide",
-        "settings",
-        "shortages",
-        "source_queues",
-        "top",
-        "type_bits",
-        "wrap_bits",
-        "wrapped_from",
-    )
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.observed_max = 0
-        self.top = 0  # the maximum, leaving out values from before a revision
-        self.proven_wide = False
-        self.wrap_bits: int | None = None
-        self.wrapped_from = 0  # the highest value seen just before a wrap
-        self.shortages = 0
-        self.source_queues = 0
-        self.type_bits: int | None = None
-        self.evidence: tuple[int, int] | None = None  # a wrap's two values, or bytes and packets
-        self.finding, self.bits = Finding(), NARROW_BITS
-        self.conclude()
+    observed_max: int = 0
+    top: int = 0  # the maximum, leaving out values from before a revision
+    proven_wide: bool = False
+    wrap_bits: int | None = None
+    wrapped_from: int = 0  # the highest value seen just before a wrap
+    shortages: int = 0  # readings in a row with too few bytes for their packets
+    source_queues: int = 0
+    type_bits: int | None = None
+    evidence: tuple[int, int] | None = None  # a wrap's two values, or bytes and packets
+    finding: Finding = UNKNOWN
 
     @property
-    def wide_from(self) -> int:
-        """The least value that no sum of 32-bit queues reaches."""
-        queues = self.settings.queues or self.source_queues or MOST_QUEUES
-        # A wrap seen high up shows that there are more queues than were assumed.
-        return max(queues * NARROW_MODULUS, 2 * self.wrapped_from if self.narrow_by_wrap else 0)
-
-    @property
-    def narrow_by_wrap(self) -> bool:
-        return self.wrap_bits == NARROW_BITS
+    def bits(self) -> int:
+        """The width to reckon with: 32 while it is unknown."""
+        return self.finding.bits or NARROW_BITS
 
     @property
     def narrow(self) -> bool:
         return self.finding.bits is not None and self.finding.bits < WIDE_BITS
 
-    def observe(self, octets: int, packets: int | None, hints: Hints) -> None:
-        if octets > self.top:
-            self.top, self.observed_max = octets, max(self.observed_max, octets)
+    @property
+    def declared(self) -> bool:
+        """The config or the agent states the width, so no reading revises it."""
+        return self.finding.basis in ("configured", "type")
+
+    def wide_from(self, settings: Settings) -> int:
+        """The least value that no sum of 32-bit queues reaches."""
+        queues = settings.queues or self.source_queues or MOST_QUEUES
+        # A wrap seen high up shows that there are more queues than were assumed.
+        beyond_wraps = 2 * self.wrapped_from if self.wrap_bits == NARROW_BITS else 0
+        return max(queues * NARROW_MODULUS, beyond_wraps)
+
+    def next_news(self, octets: int, packets: int, settings: Settings) -> int:
+        """The least value above `octets` that could change the finding, as the counter grows."""
+        if self.shortages < LASTING_SHORTAGE and (
+            self.shortages or octets < packets * SMALLEST_PACKET_BYTES
+        ):
+            return octets
+        next_queue = ((self.top >> self.bits) + 1) << self.bits
+        if not self.proven_wide:
+            return min(next_queue, self.wide_from(settings))
+        return min(next_queue, 1 << (self.wrap_bits or WIDE_BITS))
+
+    def observe(self, octets: int, packets: int | None, hints: Hints, settings: Settings) -> None:
+        self.note_value(octets)
         if hints.queues and self.source_queues < hints.queues <= MOST_REAL_QUEUES:
             self.source_queues = hints.queues
         self.type_bits = hints.type_bits
-        if octets >= self.wide_from and not self.proven_wide:
+        if not self.proven_wide and octets >= self.wide_from(settings):
             self.proven_wide, self.wrap_bits = True, None
         elif self.wrap_bits and self.proven_wide and octets >> self.wrap_bits:
             self.wrap_bits = None
@@ -99,7 +102,11 @@ class Width:
                 self.shortages = 0
             else:
                 self.note_shortage(octets, packets, self.shortages + 1)
-        self.conclude()
+        self.conclude(settings)
+
+    def note_value(self, octets: int) -> None:
+        if octets > self.top:
+            self.top, self.observed_max = octets, max(self.observed_max, octets)
 
     def note_shortage(self, octets: int, packets: int, count: int = LASTING_SHORTAGE) -> None:
         self.shortages = count
@@ -116,11 +123,10 @@ class Width:
             self.wrapped_from = max(self.wrapped_from, before)
         self.wrap_bits, self.evidence = bits, (before, after)
 
-    def conclude(self) -> None:
-        """Set `finding`, and `bits`: the width to reckon with, 32 while it is unknown."""
+    def conclude(self, settings: Settings) -> None:
         bits: int | None
-        if self.settings.width_bits:
-            bits, basis = self.settings.width_bits, "configured"
+        if settings.width_bits:
+            bits, basis = settings.width_bits, "configured"
         elif self.type_bits == NARROW_BITS:
             bits, basis = NARROW_BITS, "type"
         elif self.wrap_bits:
@@ -131,35 +137,8 @@ class Width:
             bits, basis = NARROW_BITS, "packets"
         else:
             bits, basis = None, None
-        queues = self.settings.queues or self.source_queues or None
+        queues = settings.queues or self.source_queues or None
         if bits is not None and bits < WIDE_BITS:
             queues = max(queues or 1, (self.top >> bits) + 1)
         if self.finding != (bits, basis, queues):
-            self.finding, self.bits = Finding(bits, basis, queues), bits or NARROW_BITS
-
-    def save(self) -> tuple[Any, ...]:
-        return (
-            self.observed_max,
-            self.top,
-            self.proven_wide,
-            self.wrap_bits,
-            self.wrapped_from,
-            self.shortages,
-            self.source_queues,
-            self.type_bits,
-            self.evidence,
-        )
-
-    def restore(self, saved: tuple[Any, ...]) -> None:
-        (
-            self.observed_max,
-            self.top,
-            self.proven_wide,
-            self.wrap_bits,
-            self.wrapped_from,
-            self.shortages,
-            self.source_queues,
-            self.type_bits,
-            self.evidence,
-        ) = saved
-        self.conclude()
+            self.finding = Finding(bits, basis, queues)

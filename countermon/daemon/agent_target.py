@@ -1,19 +1,22 @@
 """An SNMP agent as a target."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from countermon.clock import now_ns
 from countermon.config import snmp
 from countermon.config.model import Config
 from countermon.core.physics import LATE_VALUE_NS
-from countermon.core.reading import Reading
-from countermon.core.signals import agent_restarted, restart_signal
+from countermon.core.reading import SECOND_NS, Reading
+from countermon.core.signals import TICK_NS, Signal, agent_restarted, restart_signal
 from countermon.daemon.local_target import LocalTarget, wanted_by
+from countermon.daemon.newcomers import Newcomers
+from countermon.daemon.saved_state import SavedSource
 from countermon.daemon.series import Series
 from countermon.daemon.target import Target
 from countermon.sources.poll import Poll, Sample
 from countermon.xen.names import vif_of
+
+AGENT_START_NS = 5 * SECOND_NS
 
 
 class AgentTarget(Target):
@@ -33,7 +36,6 @@ class AgentTarget(Target):
         super().__init__(agent.name, config, wake_keeper)
         self._same_host = False  # once true it stays, since a partial poll cannot tell
         self._mapping_text: str | None = None
-        self._highest_index: int | None = None  # as of the last whole poll
         self._host_boot_id: str | None = None
         self._uptime: Reading | None = None  # of the agent, at the last poll
 
@@ -46,25 +48,30 @@ class AgentTarget(Target):
         return self.agent.max_bytes_per_second or self.config.max_bytes_per_second
 
     @property
-    def identity(self) -> object:
-        return [self.agent.host, self.agent.port, self.agent.auth.context_name]
+    def address(self) -> str:
+        return f"{self.agent.host} {self.agent.port} {self.agent.auth.context_name}"
 
-    def save_memory(self) -> Sequence[Any]:
-        return self._same_host, self._highest_index, self._host_boot_id
+    def save_source(self) -> SavedSource:
+        agent, newcomers = self.agent, self.newcomers
+        known = newcomers.highest_index, newcomers.departed, self._same_host, self._host_boot_id
+        return SavedSource(self.address, agent.include, agent.exclude, *known)
 
-    def restore_memory(self, saved: Sequence[Any]) -> None:
-        self._same_host, self._highest_index, self._host_boot_id = saved
+    def restore_source(self, saved: SavedSource, same_boot: bool) -> None:
+        self._same_host, self._host_boot_id = saved.same_host, saved.host_boot_id
+        patterns = self.agent.include, self.agent.exclude
+        same_rows = not saved.include or (saved.include, saved.exclude) == patterns
+        self.newcomers = Newcomers(saved.highest_index if same_rows else None, saved.departed)
         self._uptime = next((series.tracker.latest for series in self.series.values()), None)
 
     def configure(self, config: Config) -> None:
         agent = next(target for target in config.snmp.targets if target.name == self.name)
         if agent != self.agent:
-            before, said, self.agent = self.identity, self.agent.same_host, agent
-            self._highest_index = None  # other rows may be selected now
-            self._same_host &= (self.identity, agent.same_host) == (before, said)
-            if self.identity != before:
+            before, said, self.agent = self.address, self.agent.same_host, agent
+            self.newcomers.highest_index = None  # other rows may be selected now
+            self._same_host &= (self.address, agent.same_host) == (before, said)
+            if self.address != before:
                 self.retire_all()
-                self._uptime = self._host_boot_id = None
+                self.newcomers, self._uptime, self._host_boot_id = Newcomers(), None, None
         super().configure(config)
 
     def _wanted_locally(self, series: Series) -> bool:
@@ -107,46 +114,46 @@ class AgentTarget(Target):
         if new_mapping:
             self._mapping_text = poll.guest_mapping
             self.naming.load_mapping(poll.guest_mapping or "")
-        rebooted = self._host_rebooted(poll.samples)
-        if rebooted:
-            self._highest_index = 0
         if poll.error is None:
             self._follow_names(poll.samples, time_ns)
+        rebooted = self._note_reboot(poll.samples)
         for known in self.series.values():
-            self._settle_source(
-                known, (self._local.polled_ns or 0) <= known.tracker.books.started_ns
-            )
+            started_ns = known.tracker.state.rates.started_ns
+            self._settle_source(known, (self._local.polled_ns or 0) <= started_ns)
+        absent_ns = None if self.newcomers.highest_index is None else self.polled_ns
         for sample in poll.samples:
             series, index = self.series.get(sample.device), sample.reading.hints.agent_index or 0
             if series and series.info.vif and (rebooted or series.hints.agent_index != index):
-                self.change_hands(series, sample)
-            else:
-                # An agent numbers new rows upwards. Any other newcomer has a past that is not ours.
-                born = self._highest_index is not None and index > self._highest_index
-                self.take(sample, self.polled_ns if born and sample.info.vif else None)
-        if poll.error is None:
+                self.replace(series, sample, self.polled_ns)
+            else:  # any other row than a vif's may be a port that the agent has only now found
+                self.take(sample, absent_ns if sample.info.vif else None)
+        if poll.error is None and self._table_is_whole(poll.samples):
             indexes = (sample.reading.hints.agent_index or 0 for sample in poll.samples)
-            self._highest_index = max(self._highest_index or 0, *indexes, 0)
+            self.newcomers.highest_index = max(self.newcomers.highest_index or 0, *indexes, 0)
         if new_mapping:
             self.attribute_all()
 
-    def _host_rebooted(self, samples: Sequence[Sample]) -> bool:
-        """The helper's mapping says so; or the agent restarted, and kept no vif that it had."""
-        before, self._host_boot_id = (
-            self._host_boot_id,
-            self.naming.directory.boot_id or self._host_boot_id,
-        )
-        if before and before != self._host_boot_id:
-            return True
+    def _table_is_whole(self, samples: Sequence[Sample]) -> bool:
+        """An agent that has only just started may not list every row yet."""
+        ticks = samples[0].reading.hints.agent_uptime_ticks if samples else None
+        known = self.newcomers.highest_index is not None
+        return known or ticks is None or ticks * TICK_NS >= AGENT_START_NS
+
+    def _note_reboot(self, samples: Sequence[Sample]) -> bool:
+        """The helper's mapping says so. Or it may be so: the agent restarted, and kept no vif."""
+        before = self._host_boot_id
+        self._host_boot_id = self.naming.directory.boot_id or before
         old, new = self._uptime, samples[0].reading if samples else None
         self._uptime = new or old
-        if (
-            old is None
-            or new is None
-            or not agent_restarted(old.hints, new.hints, new.time_ns - old.time_ns)
-        ):
+        restarted = old and new and agent_restarted(old.hints, new.hints, new.time_ns - old.time_ns)
+        certain = bool(before and before != self._host_boot_id)
+        kept_a_vif = any(sample.device in self.series for sample in samples if sample.info.vif)
+        if not certain and (not restarted or kept_a_vif):
             return False
-        return not any(sample.device in self.series for sample in samples if sample.info.vif)
+        self.newcomers = Newcomers(0, () if certain else self.newcomers.departed)
+        if new and new.hints.agent_uptime_ticks is not None:  # the agent starts after its host
+            self.booted_ns = new.time_ns - new.hints.agent_uptime_ticks * TICK_NS
+        return True
 
     def _follow_names(self, samples: Sequence[Sample], time_ns: int) -> None:
         devices = {sample.device for sample in samples}
@@ -157,7 +164,7 @@ class AgentTarget(Target):
             if was and device not in self.series and not vif_of(device):
                 elapsed_ns = reading.time_ns - was.tracker.latest.time_ns
                 # An agent that restarted may have given the index to another port.
-                if not restart_signal(was.hints, reading.hints, elapsed_ns):
+                if restart_signal(was.hints, reading.hints, elapsed_ns) is Signal.NONE:
                     renamed.append((was.device, device))
         self.rename(renamed, time_ns)
         for device in self.series.keys() - devices:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from operator import add
 
-from countermon.daemon.series import compact_json
+from countermon.daemon.saved_state import SavedBatch, encode
 from countermon.store.records import Batch, Span
 
 MOST_SPANS = 200_000
@@ -30,7 +30,7 @@ class Backlog:
         return [batch for _, batch in self._entries]
 
     def encoded(self) -> Sequence[bytes]:
-        self._encoded += [compact_json(e).encode() for e in self._entries[len(self._encoded) :]]
+        self._encoded += [encode(SavedBatch(*e)) for e in self._entries[len(self._encoded) :]]
         return self._encoded
 
     def drop_through(self, number: int) -> None:

@@ -111,7 +111,7 @@ class Engine:
         for target in targets:
             with target.lock:
                 every += target.series.values()
-        narrow = sum(any(side.width.narrow for side in s.tracker.books.sides) for s in every)
+        narrow = sum(any(side.width.narrow for side in s.tracker.state.directions) for s in every)
         count = "1 interface" if len(every) == 1 else f"{len(every)} interfaces"
         parts = [
             f"polling {count}, {narrow} with narrow counters" if narrow else f"polling {count}"
@@ -145,7 +145,7 @@ class Engine:
             "interfaces": sorted(entries, key=severity, reverse=True),
             "version": __version__,
             "boot_id": self.local.boot_id,
-            "sysfs": self.local.identity,
+            "sysfs": self.config.sysfs_name,
             "sources": [self._health(target) for target in targets],
             "store": {"ok": self._keeper.error is None, "error": self._keeper.error},
             "config": {"ok": self.config_error is None, "error": self.config_error},

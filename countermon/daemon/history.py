@@ -3,14 +3,11 @@
 from array import array
 from itertools import pairwise
 
-from countermon.core.peak import Peak
+from countermon.core.rates import Mark, new_rates
 from countermon.core.reading import SECOND_NS, SIDES
 
 STEP_NS = 20 * SECOND_NS
 POINTS = 60
-
-Mark = tuple[float, ...]
-"""A time in nanoseconds, and each side's bytes by then."""
 
 _WIDTH = 1 + len(SIDES)
 
@@ -34,7 +31,8 @@ class History:
             del marks[:_WIDTH]
 
     def _until(self, latest: Mark) -> list[Mark]:
-        marks = [tuple(self._marks[i : i + _WIDTH]) for i in range(0, len(self._marks), _WIDTH)]
+        numbers = map(int, self._marks)
+        marks: list[Mark] = list(zip(numbers, numbers, numbers, strict=True))
         # A last step of a moment would make a burst look like a lasting rate.
         while len(marks) > 1 and latest[0] - marks[-1][0] < STEP_NS / 2:
             marks.pop()
@@ -49,11 +47,10 @@ class History:
             rates += [rate] * min(max(round(elapsed_ns / STEP_NS), 1), POINTS)
         return rates[-POINTS:]
 
-    def peaks(self, latest: Mark, window_ns: int) -> list[float]:
+    def peaks(self, latest: Mark, window_ns: int) -> tuple[float, float]:
         """Each side's highest mean rate over a window."""
-        marks = self._until(latest)
-        peaks = [Peak(window_ns, None) for _ in SIDES]
-        for mark in marks:
-            for peak, octets in zip(peaks, mark[1:], strict=True):
-                peak.add(int(mark[0]), int(octets))
-        return [peak.bytes_per_second(int(latest[0])) for peak in peaks]
+        marks = self._until(latest) or [latest]
+        rates = new_rates(marks[0][0], window_ns, None)
+        for early, late in pairwise(marks):
+            rates.add(early[0], late[0], late[1] - early[1], late[2] - early[2])
+        return rates.peaks(latest[0])

@@ -10,12 +10,12 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 
-from countermon.compression import gunzip, gzip
+from countermon.compression import gunzip
 
 _HEADER = struct.Struct("<I")
 
 MOST_BYTES = 1 << 28
-"""Unpacked. 10,000 interfaces take about 7 MB."""
+"""Unpacked. 10,000 interfaces take about 13 MB."""
 
 
 class Journal:
@@ -36,9 +36,8 @@ class Journal:
                 found.append(None)
         return found
 
-    def write(self, data: bytes) -> None:
+    def write(self, packed: bytes) -> None:
         """Raises OSError, after which there is no journal rather than an outdated one."""
-        packed = gzip(data)
         record = _HEADER.pack(len(packed)) + packed
         try:
             for turn, path in enumerate(self._paths):

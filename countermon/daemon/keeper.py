@@ -14,9 +14,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from countermon.compression import gunzip, gzip
-from countermon.daemon import journal, saved_state
+from countermon.daemon import capture, journal
 from countermon.daemon.backlog import Backlog
-from countermon.daemon.saved_state import State
+from countermon.daemon.capture import Lines
+from countermon.daemon.saved_state import FORMAT, Header, SavedState, encode
 from countermon.daemon.target import Target
 from countermon.errors import UserError
 from countermon.sources.scan import boot_id
@@ -61,6 +62,7 @@ class Keeper:
         self._boot_id, self._lineage = boot_id(), os.urandom(8).hex()
         self._captured = self._committed = 0  # the numbers of the last capture and commit
         self._journalled: object = None
+        self._packed: list[tuple[list[bytes], bytes]] = []  # by target
         self._capturing, self._committing = threading.Lock(), threading.Lock()
         self._woken, self._stopping = threading.Event(), threading.Event()
         self._commit_due, self._tried_at = True, 0.0
@@ -97,33 +99,31 @@ class Keeper:
     def restore(self) -> None:
         """Give the targets what was saved. Call it before the first poll."""
         packed = self._writer.state() if self._writer else last_state(self._directory)
-        committed = (
-            saved_state.decode(gunzip(packed, journal.MOST_BYTES) or b"") if packed else None
-        )
+        committed = capture.decode(gunzip(packed, journal.MOST_BYTES) or b"") if packed else None
         noted = self._newest_journal()
-        self._committed = committed["number"] if committed else 0
-        fits = noted is not None and noted["after"] <= self._committed
+        self._committed = committed.header.number if committed else 0
+        fits = noted is not None and noted.header.after <= self._committed
         if noted and committed:
-            fits = fits and noted["lineage"] == committed["lineage"]
-        state = noted if noted and fits and noted["number"] > self._committed else committed
+            fits = fits and noted.header.lineage == committed.header.lineage
+        state = noted if noted and fits and noted.header.number > self._committed else committed
         if state is None:
             return
-        same_boot = state["boot_id"] == self._boot_id
-        whole = fits and (same_boot or state["stopped"])
+        same_boot = state.header.boot_id == self._boot_id
+        whole = fits and (same_boot or state.header.stopped)
         if whole:
-            self._lineage = state["lineage"]
+            self._lineage = state.header.lineage
         else:
             log.warning("the last totals may be lost, so the exported counters restart at zero")
-        self._captured = max(state["number"], noted["number"] if noted else 0)
-        for number, fields in state["pending"]:
-            if number > self._committed:
-                self._backlog.add(number, saved_state.decode_batch(fields))
-        for batch in saved_state.restore_targets(self._targets(), state, same_boot, not whole):
+        self._captured = max(state.header.number, noted.header.number if noted else 0)
+        for pending in state.pending:
+            if pending.number > self._committed:
+                self._backlog.add(pending.number, pending.batch)
+        for batch in capture.restore_targets(self._targets(), state, same_boot, not whole):
             self._backlog.add(self._captured + 1, batch)
 
-    def _newest_journal(self) -> State | None:
-        states = [saved_state.decode(data or b"") for data in self._journal.read()]
-        numbers = [state["number"] if state else -1 for state in states]
+    def _newest_journal(self) -> SavedState | None:
+        states = [capture.decode(data or b"") for data in self._journal.read()]
+        numbers = [state.header.number if state else -1 for state in states]
         newest = numbers.index(max(numbers))
         self._journal.turn = 1 - newest
         self._captured = max(*numbers, 0)
@@ -170,7 +170,7 @@ class Keeper:
             if batch := target.ledger.take_batch():
                 self._backlog.add(self._captured, batch)
 
-    def _capture(self, book: bool) -> list[tuple[bytes, bytes]]:
+    def _capture(self, book: bool) -> list[Lines]:
         self._captured += 1
         encoded = []
         for target in self._targets():
@@ -179,19 +179,35 @@ class Keeper:
                     target.book()
                 if batch := target.ledger.take_batch():
                     self._backlog.add(self._captured, batch)
-                encoded.append(saved_state.encode_target(target))
+                encoded.append(capture.capture(target))
         return encoded
 
-    def _header(self, stopped: bool) -> State:
-        numbers = {"number": self._captured, "after": self._committed}
-        return {"lineage": self._lineage, **numbers, "boot_id": self._boot_id, "stopped": stopped}
+    def _header(self, stopped: bool) -> bytes:
+        numbers = self._captured, self._committed
+        return encode(Header(FORMAT, self._lineage, *numbers, self._boot_id, stopped))
+
+    def _pack(self, header: bytes, targets: Sequence[Lines], pending: Sequence[bytes]) -> bytes:
+        """As gzip members, so that the lines that have not changed are not compressed again."""
+        known, self._packed, parts = self._packed, [], [header]
+        for number, (times, lines, grown) in enumerate(targets):
+            same = number < len(known) and known[number][0] == lines
+            self._packed.append((lines, known[number][1] if same else gzip(b"".join(lines))))
+            parts[-1] = gzip(parts[-1] + times)
+            parts += self._packed[-1][1], grown
+        parts[-1] = gzip(b"".join([parts[-1], *pending]))
+        return b"".join(parts)
 
     def write_journal(self, stopped: bool = False) -> None:
         if self._lock is None:
             return
         with self._capturing:
             targets = self._capture(book=False)
-            content = [rest for _, rest in targets], self._committed, self._backlog.records, stopped
+            content = (
+                [each[1:] for each in targets],
+                self._committed,
+                self._backlog.records,
+                stopped,
+            )
             if content == self._journalled:
                 return
             self._journalled = None
@@ -200,7 +216,7 @@ class Keeper:
                 return
             try:
                 pending = self._backlog.encoded()
-                self._journal.write(saved_state.encode(self._header(stopped), targets, pending))
+                self._journal.write(self._pack(self._header(stopped), targets, pending))
             except OSError as error:
                 self._note("journal", StoreError(f"cannot write in {self._directory}: {error}"))
             else:
@@ -213,14 +229,11 @@ class Keeper:
             with self._capturing:
                 targets = self._capture(book="store" not in self._errors or stopped)
                 self._backlog.bound()
-                number, header, batches = (
-                    self._captured,
-                    self._header(stopped),
-                    self._backlog.batches(),
-                )
+                number, batches = self._captured, self._backlog.batches()
+                packed = self._pack(self._header(stopped), targets, ())
             try:
                 writer = self._open()
-                writer.commit(batches, gzip(saved_state.encode(header, targets, ())))
+                writer.commit(batches, packed)
             except (StoreError, UserError) as error:
                 self._note("store", error)
                 self.wake(commit=True)

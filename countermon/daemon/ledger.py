@@ -4,13 +4,13 @@ Each byte goes to exactly one exported counter. A new vif's bytes wait a little 
 and after that count as unattributed. The store is told of a late name too, so a bill is whole.
 """
 
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from operator import sub
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from countermon.core.reading import BYTES, SECOND_NS
-from countermon.daemon.series import Series, Tally
+from countermon.daemon.saved_state import Listing, SavedAccount, SavedAccounts, Tally
+from countermon.daemon.series import Series
 from countermon.export.metrics_text import ONE, Row, labels
 from countermon.store.records import Batch, Claim, GuestName, Span, StoredEvent
 from countermon.xen.owners import Owner
@@ -23,10 +23,6 @@ MOST_IDLE_ACCOUNTS = 2000
 
 MOST_FORMER_NAMES = 3
 
-RECONNECTS = 5
-RECONNECTS_NS = 3600 * SECOND_NS
-"""Each restart loses up to a poll's bytes, so a guest that does it this often is flagged."""
-
 
 class _OpenBatch(NamedTuple):
     names: list[GuestName]
@@ -38,7 +34,7 @@ class _OpenBatch(NamedTuple):
 class Account:
     """One NIC of one guest."""
 
-    __slots__ = ("closed", "labels", "left_ns", "live", "owner", "restarts")
+    __slots__ = ("closed", "labels", "left_ns", "live", "owner")
 
     def __init__(self, owner: Owner, target: str) -> None:
         self.owner = owner
@@ -46,11 +42,6 @@ class Account:
         self.closed = (0, 0)  # from interfaces that it has no more
         self.live: list[Series] = []
         self.left_ns = 0
-        self.restarts: deque[int] | None = None
-
-    def reconnecting(self, now_ns: int) -> bool:
-        times = self.restarts
-        return times is not None and len(times) == RECONNECTS and now_ns - times[0] < RECONNECTS_NS
 
 
 class Ledger:
@@ -75,7 +66,9 @@ class Ledger:
     def add_event(self, event: StoredEvent) -> None:
         self.batch.events.append(event)
 
-    def book(self, series: Series, end_ns: int, watched: bool = True, tally: Tally = ()) -> None:
+    def book(
+        self, series: Series, end_ns: int, watched: bool = True, tally: Tally | None = None
+    ) -> None:
         """Hand the store what the series moved since it was last booked."""
         start_ns, tally = series.booked_ns, tally or series.tally()
         if end_ns <= start_ns and tally == series.booked:
@@ -87,7 +80,10 @@ class Ledger:
             else:
                 who = series.device, False, str(series.info.vif[1] if series.info.vif else 0)
                 if not series.listed_as or series.listed_as[-1][0] != series.device:
-                    series.listed_as = (*series.listed_as[-MOST_FORMER_NAMES:], (who[0], start_ms))
+                    series.listed_as = (
+                        *series.listed_as[-MOST_FORMER_NAMES:],
+                        Listing(who[0], start_ms),
+                    )
             times = start_ms, end_ms, end_ms - start_ms if watched else 0
             self.batch.spans.append(
                 Span(self.target, *who, *times, *map(sub, tally, series.booked))
@@ -117,7 +113,7 @@ class Ledger:
         account.live.append(series)
         account.owner, self.saved, self._about = owner, None, None
 
-    def release(self, series: Series, now_ns: int, totals: Tally = ()) -> None:
+    def release(self, series: Series, now_ns: int, totals: Tally | None = None) -> None:
         """Close the series' share of its exported counter. What follows belongs to nobody yet."""
         rx, tx = (totals or series.tally())[:2]
         sent, received = (0, 0) if series.withheld else (rx - series.base[0], tx - series.base[1])
@@ -137,16 +133,6 @@ class Ledger:
         self.release(series, time_ns)
         series.billed, series.listed_as = False, ()
 
-    def note_restart(self, series: Series, now_ns: int) -> bool:
-        """True if this one makes the guest's restarts unusually many."""
-        if not series.owner:
-            return False
-        account = self.accounts[series.owner[:2]]
-        flagged = account.reconnecting(now_ns)
-        account.restarts = account.restarts or deque(maxlen=RECONNECTS)
-        account.restarts.append(now_ns)
-        return account.reconnecting(now_ns) and not flagged
-
     def expire(self, now_ns: int) -> None:
         idle = sorted((a.left_ns, key) for key, a in self.accounts.items() if not a.live)
         for rank, (left_ns, key) in enumerate(idle):
@@ -156,16 +142,16 @@ class Ledger:
 
     # The exported counters. They follow the series' rows, so refresh those first.
 
-    def guest_rows(self, now_ns: int) -> list[Row]:
+    def guest_rows(self) -> list[Row]:
         rows: list[Row] = []
         for account in self.accounts.values():
-            sent, received = account.closed
+            (sent, received), flagged = account.closed, False
             for series in account.live:
+                flagged = flagged or series.rows.reconnecting
                 if not series.withheld:
                     totals, base = series.rows.totals, series.base
                     sent += totals[BYTES] - base[0]
                     received += totals[BYTES + 1] - base[1]
-            flagged = account.restarts is not None and account.reconnecting(now_ns)
             rows.append((account.labels, (sent, received, flagged)))
         return rows
 
@@ -193,11 +179,12 @@ class Ledger:
 
     # Across a restart of the daemon.
 
-    def save(self) -> tuple[Any, ...]:
-        return self.unattributed, [(a.owner, a.closed, a.left_ns) for a in self.accounts.values()]
+    def save(self) -> SavedAccounts:
+        accounts = [SavedAccount(a.owner, a.left_ns, *a.closed) for a in self.accounts.values()]
+        return SavedAccounts(self.unattributed, accounts)
 
-    def restore(self, saved: Sequence[Any], shift_ns: int) -> None:
-        self.unattributed, accounts = saved
-        for owner, (sent, received), left_ns in accounts:
-            account = self.accounts[owner[0], owner[1]] = Account(Owner(*owner), self.target)
-            account.closed, account.left_ns = (sent, received), left_ns + shift_ns
+    def restore(self, saved: SavedAccounts, shift_ns: int) -> None:
+        self.unattributed = saved.unattributed
+        for each in saved.accounts:
+            account = self.accounts[each.owner[:2]] = Account(each.owner, self.target)
+            account.closed, account.left_ns = (each.sent, each.received), each.left_ns + shift_ns

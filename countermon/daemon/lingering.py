@@ -1,7 +1,7 @@
 """Interfaces that are gone, kept on show until their last bytes have been scraped."""
 
 from countermon.core.reading import SECOND_NS
-from countermon.core.signals import restart_signal
+from countermon.core.signals import Signal, restart_signal
 from countermon.daemon.series import Series
 from countermon.sources.poll import Sample
 
@@ -18,10 +18,16 @@ class Lingering(dict[str, Series]):
     def revive(self, sample: Sample) -> Series | None:
         """One that is back with its counters as it left them was only away."""
         series = self.pop(sample.device, None)
-        if series is None or restart_signal(series.hints, sample.reading.hints, 0):
+        if series is None:
             return None
-        pairs = zip(series.tracker.books.anchor.values, sample.reading.values, strict=True)
-        if series.hints.ifindex is None and any((new or 0) < (old or 0) for old, new in pairs):
+        old, new = series.hints, sample.reading.hints
+        if (
+            restart_signal(old, new, 0) is Signal.NEW_INTERFACE
+            or old.agent_index != new.agent_index
+        ):
+            return None
+        pairs = zip(series.tracker.state.values, sample.reading.values, strict=True)
+        if old.ifindex is None and any((after or 0) < (before or 0) for before, after in pairs):
             return None
         series.gone_ns = None
         return series

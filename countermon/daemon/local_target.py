@@ -1,13 +1,14 @@
 """This host as a target."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from countermon.clock import now_ns
 from countermon.config.model import LOCAL, Config
 from countermon.config.patterns import selected
 from countermon.core.reading import SECOND_NS, Reading
+from countermon.daemon.newcomers import Newcomers
+from countermon.daemon.saved_state import SavedSource
 from countermon.daemon.series import Series
 from countermon.daemon.target import Target
 from countermon.sources.local import open_local
@@ -29,21 +30,27 @@ class LocalTarget(Target):
         self.boot_id = boot_id()
         self._reader = open_local(config.sysfs, wanted_by(config))
         self._mapping = MappingFile(config.guest_mapping_file, self.boot_id)
-        self._awake: set[Series] = set()  # not coasting, so they hear of every poll
-        self._bulk = config.sysfs is None
+        self._awake: set[Series] = set()  # they hear of every poll, even if they stood still
+        self._address = config.sysfs_name
         self._reselect = False
         self._watched_before: Wanted | None = None  # set after a restart, until the first poll
         self._hurried_ns = 0
 
     @property
-    def identity(self) -> object:
-        return self.config.sysfs_name
+    def address(self) -> str:
+        return self._address
 
-    def save_memory(self) -> Sequence[Any]:
-        return self.config.include, self.config.exclude
+    def save_source(self) -> SavedSource:
+        config, newcomers = self.config, self.newcomers
+        patterns = config.include, config.exclude
+        return SavedSource(self.address, *patterns, newcomers.highest_index, newcomers.departed)
 
-    def restore_memory(self, saved: Sequence[Any]) -> None:
-        self._watched_before = partial(selected, include=saved[0], exclude=saved[1])
+    def restore_source(self, saved: SavedSource, same_boot: bool) -> None:
+        self._watched_before = partial(selected, include=saved.include, exclude=saved.exclude)
+        if same_boot:
+            self.newcomers = Newcomers(saved.highest_index, saved.departed)
+        else:
+            self.newcomers, self.booted_ns = Newcomers(highest_index=0), 0  # our clock's zero
 
     def configure(self, config: Config) -> None:
         if config.guest_mapping_file != self.config.guest_mapping_file:
@@ -63,11 +70,7 @@ class LocalTarget(Target):
 
     def rest(self, series: Series) -> None:
         super().rest(series)
-        # A coast notes each step's rate as a peak, which is right only if steps fill the window.
-        slow_enough = self.interval_ns >= series.tracker.settings.window_ns
-        if self._bulk and slow_enough and series.device not in self.hurried:
-            series.tracker.start_coast()
-        if series.tracker.coast is None:
+        if series.tracker.needs_repeats or series.device in self.hurried:
             self._awake.add(series)
         else:
             self._awake.discard(series)
@@ -101,35 +104,47 @@ class LocalTarget(Target):
             samples = self._reader.sample(set(self.hurried))
         except OSError:
             return  # the next full poll reports it
+        if samples is None:
+            self.poll()
+            return
         with self.lock:
             for sample in samples:
                 self.take(sample)
                 self._hurried_ns = sample.reading.time_ns
 
     def _apply(self, scan: Scan) -> None:
-        wanted, all_series, time_ns = wanted_by(self.config), self.series, scan.time_ns
-        if scan.gone:
-            present = set(self._reader.names())
-            for device in scan.gone:
-                self.retire(device, time_ns, vanished=wanted(device) or device not in present)
-        self.rename(scan.renamed, time_ns)
+        """First what the kernel announced since the last poll, and then the poll itself."""
+        made_anew = {device for news in scan.news for device in news.born}
         standing = set(self._awake)
-        for sample in scan.samples:
-            self.take(sample, scan.born.get(sample.device))
-            standing.discard(all_series[sample.device])
+        for each in (*scan.news, scan):
+            made_anew -= each.born.keys()
+            self._follow_interfaces(each, made_anew)
+            standing -= {self.series.get(sample.device) for sample in each.samples}
+        all_series, time_ns, awake = self.series, scan.time_ns, self._awake
         if (since_ns := scan.since_ns) is not None:
             for device, values in scan.moved:  # the hot loop
                 series = all_series[device]
-                coast = series.tracker.coast
-                if coast is None or not coast.advance(since_ns, time_ns, values):
+                if series in awake or not series.tracker.grow(since_ns, time_ns, values):
                     self.update(series, Reading(time_ns, values, series.hints))
                     standing.discard(series)
         for series in standing:
             if series.gone_ns is not None:
-                self._awake.discard(series)
+                awake.discard(series)
             elif since_ns is not None:
                 self.update(series, Reading(time_ns, series.tracker.latest.values, series.hints))
-        self.stood_ns = time_ns
+        self.stood_ns = time_ns if scan.bulk else None
+
+    def _follow_interfaces(self, scan: Scan, made_anew: set[str]) -> None:
+        """One that is made anew under its name within a poll has restarted, and is not gone."""
+        wanted = wanted_by(self.config)
+        for device in scan.gone:
+            if device not in made_anew:
+                vanished = wanted(device) or device not in self._reader.names()
+                self.retire(device, scan.time_ns, vanished)
+        self.rename(scan.renamed, scan.time_ns)
+        for sample in scan.samples:
+            self.take(sample, scan.born.get(sample.device))
+        self.newcomers.highest_index = max(self.newcomers.highest_index or 0, scan.highest_ifindex)
 
     def _bridge_downtime(self, scan: Scan, watched_before: Wanted) -> None:
         """Work out what came, went or was renamed while the daemon was not running."""

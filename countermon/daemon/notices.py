@@ -3,10 +3,10 @@
 import logging
 
 from countermon.core import risk
+from countermon.core.events import Event
 from countermon.core.physics import NARROW_BITS, WIDE_BITS
 from countermon.core.reading import COUNTERS, SECOND_NS, Reading
-from countermon.core.snapshot import worse_finding
-from countermon.core.step import Event
+from countermon.core.readout import worse_finding
 from countermon.daemon.ledger import MILLISECOND_NS, Ledger
 from countermon.daemon.series import Series
 from countermon.store.records import StoredEvent
@@ -19,7 +19,7 @@ LOGGED_PER_HOUR = 5
 STORED_PER_HOUR = 360
 """Of each kind, for each interface. A guest can cause events at will; metrics count them all."""
 
-_LEVELS = {"reset": logging.INFO, "vanished": logging.DEBUG}
+_LEVELS = {"reset": logging.INFO, "reconnect": logging.INFO, "vanished": logging.DEBUG}
 _HINTS = ("ifindex", "carrier_changes", "agent_index", "agent_uptime_ticks", "discontinuity_ticks")
 
 
@@ -67,7 +67,7 @@ def note_event(ledger: Ledger, series: Series, event: Event) -> None:
 
 def note_risk(ledger: Ledger, series: Series, safe_seconds: float, interval_ns: int) -> None:
     """Called while the configured interval is near the limit, or past it."""
-    if _allowed(series, "risk", series.tracker.books.anchor.time_ns, 1):
+    if _allowed(series, "risk", series.tracker.state.time_ns, 1):
         bits = worse_finding(series.tracker).bits
         ratio = interval_ns / SECOND_NS / safe_seconds
         fills = f"fills {bits or NARROW_BITS} bits in {format_duration(safe_seconds)}"

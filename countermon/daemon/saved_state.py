@@ -1,101 +1,191 @@
-"""The daemon's memory as JSON, for the store and the journal, and the way back from it."""
+"""What the daemon saves, in the store and in the journal: format 2.
+
+It is JSON Lines. Each line is an object with one key, which names the record below that it holds.
+The lines after a `target` belong to it. A field that has its default value is left out. One line
+for each record lets the daemon keep the text of those that have not changed.
+"""
 
 import json
-import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from countermon.clock import now_ns
-from countermon.config.model import Config
-from countermon.daemon.series import compact_json
-from countermon.daemon.target import Target
-from countermon.store.records import Batch, Claim, GuestName, Span, StoredEvent
+import cattrs
+from cattrs.cols import (
+    is_namedtuple,
+    namedtuple_dict_structure_factory,
+    namedtuple_dict_unstructure_factory,
+)
 
-FORMAT = 1
-"""Records are positional, so any change to one needs a new number and a migration here."""
+from countermon.core.state import State
+from countermon.daemon.newcomers import Departed
+from countermon.sources.poll import Info
+from countermon.store.records import Batch
+from countermon.xen.owners import Owner
 
-State = dict[str, Any]
-
-
-def encode_target(target: Target) -> tuple[bytes, bytes]:
-    """Its times, and all the rest: while only the times change, nothing need be written."""
-    ledger = target.ledger
-    if ledger.saved is None:
-        ledger.saved = compact_json(ledger.save()).encode()
-    head = [target.name, ledger.wall_offset_ns, target.polled_ns, target.stood_ns]
-    about = compact_json([target.identity, target.save_memory()]).encode()
-    every = (*target.series.values(), *target.gone.values())
-    series = b",".join([series.encode() for series in every])
-    return compact_json(head).encode(), b"%b,%b,[%b]" % (about, ledger.saved, series)
+FORMAT = 2
 
 
-def encode(
-    header: State, targets: Sequence[tuple[bytes, bytes]], pending: Sequence[bytes]
-) -> bytes:
-    opening = compact_json({"format": FORMAT, **header})[:-1].encode()
-    listed = b",".join(b"[%b,%b]" % target for target in targets)
-    return b'%b,"targets":[%b],"pending":[%b]}' % (opening, listed, b",".join(pending))
+class Tally(NamedTuple):
+    """An interface's bytes, in the order of a `Span`."""
+
+    rx: int = 0
+    tx: int = 0
+    rx_probably_missed: int = 0
+    tx_probably_missed: int = 0
+    rx_possibly_missed: int = 0
+    tx_possibly_missed: int = 0
 
 
-def decode(data: bytes) -> State | None:
-    try:
-        state = json.loads(data)
-    except ValueError:
-        return None
-    return state if isinstance(state, dict) and state.get("format") == FORMAT else None
+NO_TALLY, NO_INFO = Tally(), Info()
 
 
-def decode_batch(fields: Sequence[Sequence[Sequence[Any]]]) -> Batch:
-    names, spans, claims, events = fields
-    return Batch(
-        [GuestName(*row) for row in names],
-        [Span(*row) for row in spans],
-        [Claim(*row) for row in claims],
-        [StoredEvent(*row) for row in events],
-    )
+class Listing(NamedTuple):
+    """A name under which usage stands in the store, for want of a guest."""
+
+    device: str
+    since_ms: int
 
 
-def restore_targets(
-    targets: Sequence[Target], state: State, same_boot: bool, at_zero: bool
-) -> list[Batch]:
-    """With `at_zero`, the exported counters restart while the stored usage goes on.
+@dataclass
+class Header:
+    format: int
+    lineage: str  # the same for as long as no total may have been lost
+    number: int  # of this capture
+    after: int  # the number of the last commit
+    boot_id: str | None
+    stopped: bool
 
-    Gives the last usage of saved targets that are read no more.
-    """
-    by_name, leftovers = {target.name: target for target in targets}, []
-    for saved in state["targets"]:
-        (name, _, polled_ns, _), (identity, memory) = saved[:2]
-        if polled_ns is None:
-            continue
-        target = by_name.get(name)
-        if target and target.identity == identity:
-            _restore(target, saved, same_boot, at_zero)
-            target.restore_memory(memory)
+
+@dataclass
+class SavedTimes:
+    name: str
+    wall_offset_ns: int
+    polled_ns: int | None
+    stood_ns: int | None  # until when the interfaces that are not listed as grown stood still
+
+
+@dataclass(frozen=True)
+class SavedSource:
+    """What a target must know of its source after a restart."""
+
+    address: str  # saved series are of use only while this stays the same
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    highest_index: int | None = None
+    departed: tuple[Departed, ...] = ()
+    same_host: bool = False
+    host_boot_id: str | None = None
+
+
+@dataclass
+class SavedAccount:
+    owner: Owner
+    left_ns: int
+    sent: int = 0  # by interfaces that it has no more
+    received: int = 0
+
+
+@dataclass
+class SavedAccounts:
+    unattributed: int
+    accounts: list[SavedAccount]
+
+
+@dataclass
+class SavedSeries:
+    device: str
+    epoch: str
+    tracker: State
+    booked_ns: int
+    info: Info = NO_INFO
+    gone: bool = False
+    awaiting_zero: bool = False
+    billed: bool = False
+    billed_elsewhere: bool | None = False
+    owner: Owner | None = None
+    static: bool = False
+    base_rx: int = 0
+    base_tx: int = 0
+    booked: Tally = NO_TALLY
+    listed_as: tuple[Listing, ...] = ()
+    name_due_ns: int | None = None
+
+
+@dataclass
+class SavedGrowth:
+    """The series that have only grown since their own line was made, as a table."""
+
+    columns: tuple[str, ...]  # `device`, `moved_ns`, and then the counters
+    rows: list[Any]
+
+
+@dataclass
+class SavedBatch:
+    number: int
+    batch: Batch
+
+
+@dataclass
+class SavedTarget:
+    times: SavedTimes
+    source: SavedSource = SavedSource("")
+    accounts: SavedAccounts = field(default_factory=lambda: SavedAccounts(0, []))
+    series: list[SavedSeries] = field(default_factory=list)
+    grown: SavedGrowth = field(default_factory=lambda: SavedGrowth((), []))
+
+
+@dataclass
+class SavedState:
+    header: Header
+    targets: list[SavedTarget] = field(default_factory=list)
+    pending: list[SavedBatch] = field(default_factory=list)  # not in the store yet
+
+
+_RECORDS: dict[str, type] = {
+    "header": Header,
+    "target": SavedTimes,
+    "source": SavedSource,
+    "accounts": SavedAccounts,
+    "series": SavedSeries,
+    "grown": SavedGrowth,
+    "pending": SavedBatch,
+}
+_KEYS = {kind: key for key, kind in _RECORDS.items()}
+
+_converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
+_converter.register_unstructure_hook_factory(
+    is_namedtuple, lambda kind: namedtuple_dict_unstructure_factory(kind, _converter, True)
+)
+_converter.register_structure_hook_factory(
+    is_namedtuple, lambda kind: namedtuple_dict_structure_factory(kind, _converter)
+)
+_converter.register_unstructure_hook(SavedGrowth, vars)  # plain already, and large
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def encode(record: object) -> bytes:
+    """One line."""
+    return _to_json({_KEYS[type(record)]: _converter.unstructure(record)}).encode() + b"\n"
+
+
+def decode(lines: Iterable[bytes]) -> SavedState:
+    """Raises ValueError, TypeError, LookupError or AttributeError for any other format."""
+    records: list[tuple[str, Any]] = [
+        (key, _converter.structure(fields, _RECORDS[key]))
+        for line in lines
+        for key, fields in json.loads(line).items()
+    ]
+    state = SavedState(records.pop(0)[1])
+    if state.header.format != FORMAT:
+        raise ValueError(f"format {state.header.format}")
+    for key, record in records:
+        if key == "pending":
+            state.pending.append(record)
+        elif key == "target":
+            state.targets.append(SavedTarget(record))
+        elif key == "series":
+            state.targets[-1].series.append(record)
         else:
-            dropped = Target(name, Config(), lambda _: None)
-            _restore(dropped, saved, same_boot, at_zero)
-            dropped.book()
-            leftovers.append(dropped.ledger.take_batch())
-    return [batch for batch in leftovers if batch]
-
-
-def _restore(target: Target, saved: Sequence[Any], same_boot: bool, at_zero: bool) -> None:
-    (_, wall_offset_ns, polled_ns, stood_ns), _, ledger, all_series = saved
-    shift_ns = 0
-    if not same_boot:
-        # Only the wall clock spans a reboot. If it is off, all that we saved is still pre-boot.
-        shift_ns = min(wall_offset_ns - (time.time_ns() - now_ns()), -polled_ns)
-    target.polled_ns, target.ledger.wall_offset_ns = polled_ns + shift_ns, wall_offset_ns - shift_ns
-    target.restart_at_zero = at_zero
-    if not at_zero:
-        target.ledger.restore(ledger, shift_ns)
-    for fields in all_series:
-        series = target.new_series(fields[0])
-        series.restore(fields, shift_ns, stood_ns)
-        series.withheld |= at_zero
-        if series.gone_ns is None:
-            target.series[series.device] = series
-            if series.owner:
-                target.ledger.join(series, series.owner)
-        elif not at_zero:
-            target.gone[series.device] = series
+            setattr(state.targets[-1], key, record)
+    return state

@@ -9,22 +9,23 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import sub
-from typing import Any
 
 from countermon.clock import now_ns
 from countermon.config.model import Config
 from countermon.config.tracking import settings_for
 from countermon.core import risk
+from countermon.core.events import Event
 from countermon.core.physics import WIDE_BITS
 from countermon.core.reading import SECOND_NS, Reading
+from countermon.core.readout import safe_interval_seconds
 from countermon.core.settings import Settings
 from countermon.core.signals import Signal, restart_signal
-from countermon.core.snapshot import pace
-from countermon.core.step import Event
 from countermon.daemon import history, notices
 from countermon.daemon.ledger import Ledger
 from countermon.daemon.lingering import Lingering
 from countermon.daemon.naming import Naming
+from countermon.daemon.newcomers import Newcomers
+from countermon.daemon.saved_state import SavedSource, Tally
 from countermon.daemon.series import Series, new_epoch
 from countermon.export.metrics_interface import InterfaceRows
 from countermon.sources.poll import Sample
@@ -62,7 +63,10 @@ class Target:
         self.failures = 0
         self.duration_ns = 0
         self.polled_ns: int | None = None  # the last poll that read anything
-        self.stood_ns: int | None = None  # up to when coasting interfaces are known
+        self.stood_ns: int | None = None  # a bulk read leaves out what stood still until then
+        self.newcomers = Newcomers()
+        self.saved_source: tuple[SavedSource, bytes] | None = None
+        self.booted_ns = -(1 << 63)  # of the polled host, once it is seen to have rebooted
         self._marked_ns = 0
         self._held_over_gap: list[Series] = []
 
@@ -77,15 +81,14 @@ class Target:
         return self.config.max_bytes_per_second
 
     @property
-    def identity(self) -> object:
-        """What is read, as JSON. Saved series are of use only while it stays the same."""
+    def address(self) -> str:
+        """What is read. Saved series are of use only while it stays the same."""
         raise NotImplementedError
 
-    def save_memory(self) -> Sequence[Any]:
-        """What this kind of target must know after a restart, as JSON."""
+    def save_source(self) -> SavedSource:
         raise NotImplementedError
 
-    def restore_memory(self, saved: Sequence[Any]) -> None:
+    def restore_source(self, saved: SavedSource, same_boot: bool) -> None:
         raise NotImplementedError
 
     @property
@@ -155,88 +158,107 @@ class Target:
             if self.leads_commits:
                 self.wake_keeper(True)
         if gap:
-            self._held_over_gap = [s for s in self.series.values() if s.tracker.holding]
+            self._held_over_gap = [s for s in self.series.values() if s.tracker.state.waiting]
         elif self._held_over_gap:
             self._book_settled_gaps()
         if time_ns - self._marked_ns >= history.STEP_NS:
             self._marked_ns = time_ns
             for series in self.series.values():
-                series.history.add(time_ns, *series.tracker.flows())
+                series.history.add(*series.mark(time_ns))
         self.gone.expire(time_ns)
 
     def book(self, watched: bool = True) -> None:
         if self.polled_ns is not None:
             for series in self.series.values():
                 # Bytes that are held, or not read yet, must still be spread over their own time.
-                tracker = series.tracker
-                end_ns = self.polled_ns if tracker.coast else tracker.books.anchor.time_ns
-                self.ledger.book(series, end_ns, watched)
+                self.catch_up(series)
+                self.ledger.book(series, series.tracker.state.time_ns, watched)
 
     def _book_settled_gaps(self) -> None:
         waiting, self._held_over_gap = self._held_over_gap, []
         for series in waiting:
-            if series.tracker.holding:
+            if series.tracker.state.waiting:
                 self._held_over_gap.append(series)
             elif series.gone_ns is None:
-                self.ledger.book(series, series.tracker.books.anchor.time_ns, watched=False)
+                self.ledger.book(series, series.tracker.state.time_ns, watched=False)
 
     def new_series(self, device: str) -> Series:
         rows = InterfaceRows(device, self.source, self.name)
         return Series(device, self.settings_for(device), rows)
 
     def take(self, sample: Sample, absent_ns: int | None = None) -> None:
-        """`absent_ns` is given for an interface that was made since then."""
+        """`absent_ns` is given for an interface that has come since then."""
         device, reading, info = sample
         series = self.series.get(device)
+        if series and restart_signal(series.hints, reading.hints, 0) is Signal.NEW_INTERFACE:
+            self.replace(series, sample, absent_ns)
+            return
         if series is None and (series := self.gone.revive(sample)):
             self.series[device] = series
         if series is None:
-            series = self.series[device] = self.new_series(device)
-            series.withheld = self.restart_at_zero
-            series.booked_ns = reading.time_ns if absent_ns is None else absent_ns
-            series.history.add(series.booked_ns, 0, 0)
-            series.hints, series.info = reading.hints, info
-            self.welcome(series)
-            tracker = series.tracker
-            events = (
-                tracker.update(reading)
-                if absent_ns is None
-                else tracker.start_at_zero(reading, absent_ns)
-            )
+            self._add(sample, absent_ns)
+            return
+        series.hints, series.info = reading.hints, info
+        self.update(series, reading)
+        if not series.owner or series.static:
             self.attribute(series)
-            self._after_update(series, events)
-        elif restart_signal(series.hints, reading.hints, 0) is Signal.NEW_INTERFACE:
-            self.change_hands(series, sample)
+
+    def _add(self, sample: Sample, absent_ns: int | None) -> None:
+        device, reading, info = sample
+        series = self.series[device] = self.new_series(device)
+        series.withheld = self.restart_at_zero
+        series.booked_ns = reading.time_ns if absent_ns is None else max(absent_ns, self.booted_ns)
+        series.history.add(series.booked_ns, 0, 0)
+        series.hints, series.info = reading.hints, info
+        self.welcome(series)
+        if absent_ns is None:
+            events = series.tracker.update(reading)
         else:
-            series.hints, series.info = reading.hints, info
-            self.update(series, reading)
-            if not series.owner or series.static:
-                self.attribute(series)
+            values = self.newcomers.brought_along(sample)
+            events = series.tracker.start_from(values, series.booked_ns, reading)
+        self.attribute(series)
+        self._after_update(series, events)
+
+    def replace(self, series: Series, sample: Sample, absent_ns: int | None) -> None:
+        """The name has another index now. If the interface is certainly new, the series goes on."""
+        last = series.tracker.latest
+        if last.time_ns > self.booted_ns:
+            self.newcomers.note_departure(series.device, last, series.info)
+        values = (
+            sample.reading.values if absent_ns is None else self.newcomers.brought_along(sample)
+        )
+        if any(values):
+            self.retire(series.device, sample.reading.time_ns)
+            self.gone.pop(series.device, None)
+            self._add(sample, absent_ns)
+        else:
+            self._change_hands(series, sample)
 
     def welcome(self, series: Series) -> None:
         """A new series is about to get its first reading."""
 
     def catch_up(self, series: Series) -> None:
-        """A coast is not told of the polls at which its interface stood still."""
-        if series.tracker.coast and self.stood_ns is not None:
-            series.tracker.stood_until(self.stood_ns)
+        """A bulk read does not report the polls at which an interface stood still."""
+        if self.stood_ns is not None:
+            series.tracker.stand_until(self.stood_ns)
 
     def rest(self, series: Series) -> None:
-        """The tracker has been used; let it coast again if it can."""
+        """The tracker has done more than grow."""
         series.touch()
 
     def update(self, series: Series, reading: Reading) -> None:
         self.catch_up(series)
         self._after_update(series, series.tracker.update(reading))
 
-    def change_hands(self, series: Series, sample: Sample) -> None:
+    def _change_hands(self, series: Series, sample: Sample) -> None:
         """A new interface took the name. Its guest may be another; the doubt is the old one's."""
         self.catch_up(series)
         self._note(series, series.tracker.finish())
         before, time_ns = series.tally(), sample.reading.time_ns
         self._note(series, series.tracker.update(sample.reading))
         last_ns = max(series.booked_ns, self.polled_ns or 0)
-        self.ledger.book(series, last_ns, tally=before[:4] + series.tally()[4:])
+        self.ledger.book(series, last_ns, tally=Tally(*before[:4], *series.tally()[4:]))
+        series.booked_ns = max(series.booked_ns, self.booted_ns)
         self.ledger.release(series, time_ns, before)
         series.hints, series.info = sample.reading.hints, sample.info
         series.billed, series.listed_as = False, ()
@@ -246,9 +268,9 @@ class Target:
     def _after_update(self, series: Series, events: Sequence[Event]) -> None:
         tracker = series.tracker
         self._note(series, events)
-        if series.withheld and not tracker.holding:
+        if series.withheld and not tracker.state.waiting:
             self._zero(series)
-        rx, tx = tracker.books.sides
+        rx, tx = tracker.state.directions
         if min(rx.width.bits, tx.width.bits) < WIDE_BITS:
             self._set_pace(series)
         else:
@@ -258,15 +280,11 @@ class Target:
     def _note(self, series: Series, events: Sequence[Event]) -> None:
         for event in events:
             notices.note_event(self.ledger, series, event)
-            if event.kind == "reset" and self.ledger.note_restart(series, event.new.time_ns):
-                message = "restarts unusually often, and each restart can lose a poll's bytes"
-                notices.note_event(self.ledger, series, Event("reconnects", message, *event[2:]))
         if events:
             self.wake_keeper(False)
 
     def _set_pace(self, series: Series) -> None:
-        books = series.tracker.books
-        _, _, safe_seconds, _ = pace(series.tracker, books.anchor.time_ns)
+        safe_seconds = safe_interval_seconds(series.tracker, series.tracker.state.time_ns)
         if safe_seconds < SLOT_SECONDS:
             self.wake_keeper(False)  # after a kill, the last commit would be a wrap too old
         if self.interval_ns / SECOND_NS < risk.WARNING_RISK * safe_seconds:
@@ -277,8 +295,8 @@ class Target:
         notices.note_risk(self.ledger, series, safe_seconds, self.interval_ns)
 
     def _zero(self, series: Series) -> None:
-        series.booked = tuple(map(sub, series.booked, series.tally()))
-        series.tracker.books.zero()
+        series.booked = Tally(*map(sub, series.booked, series.tally()))
+        series.tracker.zero_totals()
         series.base, series.epoch, series.withheld = (0, 0), new_epoch(), False
 
     def attribute(self, series: Series) -> None:
@@ -307,10 +325,15 @@ class Target:
         self.catch_up(series)
         tracker = series.tracker
         self._note(series, tracker.vanish(time_ns) if vanished else tracker.finish())
-        last = tracker.books.anchor
+        last = tracker.state.reading
+        self.newcomers.note_departure(device, last, series.info)
         if vanished and series.billed:
             after = Reading(time_ns, (None,) * len(last.values))
-            message = "the interface went away; its bytes since the last reading cannot be read"
+            message = "the interface went away; " + (
+                "its last bytes were read"
+                if tracker.read_to_the_end
+                else "its bytes since the last reading cannot be read"
+            )
             self._note(series, [Event("vanished", message, last, after)])
         self.ledger.disown(series, last.time_ns)
         series.gone_ns = time_ns

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from countermon.clock import now_ns
 from countermon.core.reading import COUNTERS, SECOND_NS
-from countermon.core.report import Entry, add_finding, interface_report
+from countermon.core.report import Entry, interface_report
 from countermon.daemon import history
 from countermon.daemon.series import Series
 from countermon.daemon.target import Target
@@ -31,7 +31,7 @@ def metric_rows(target: Target) -> dict[Group, list[Row]]:
         interval_ns = target.interval_ns
         for series in shown:
             tracker, rows = series.tracker, series.rows
-            values = tracker.coast.values if tracker.coast else tracker
+            values = tracker.state.values
             if series.shown is None:
                 rows.show_findings(tracker, series.info, series.owner.guest if series.owner else "")
             elif series.shown is values and rows.at_rest:
@@ -48,7 +48,7 @@ def metric_rows(target: Target) -> dict[Group, list[Row]]:
             table.FINDINGS: [rows.findings for rows in every],
             table.WIDTH: [rows.width for rows in every],
             table.ABOUT: [rows.about for rows in every],
-            table.GUEST: ledger.guest_rows(polled_ns),
+            table.GUEST: ledger.guest_rows(),
             table.GUEST_ABOUT: ledger.guest_about_rows(),
             table.TARGET: [(labels(source=target.source, target=target.name), figures)],
             table.UNATTRIBUTED: [(labels(target=target.name), (unattributed,))],
@@ -91,7 +91,6 @@ def _goes_by(series: Series, names: Collection[str]) -> bool:
 
 def _entry(target: Target, series: Series, interval_ns: int | None) -> Entry:
     tracker, owner, polled_ns = series.tracker, series.owner, target.read_ns or 0
-    target.catch_up(series)
     latest = series.mark(polled_ns)
     longer = interval_ns is not None and interval_ns > tracker.settings.window_ns
     entry = interface_report(
@@ -104,10 +103,6 @@ def _entry(target: Target, series: Series, interval_ns: int | None) -> Entry:
         interval_ns=interval_ns or target.interval_ns_of(series),
         peaks=series.history.peaks(latest, interval_ns) if interval_ns and longer else None,
     )
-    target.rest(series)
-    if owner and target.ledger.accounts[owner[:2]].reconnecting(polled_ns):
-        message = "the guest restarts its NIC unusually often, and can lose bytes each time"
-        add_finding(entry, "warning", "frequent_reconnects", message)
     return entry | {
         "ifindex": series.hints.any_index,
         "driver": series.info.driver,
@@ -123,7 +118,7 @@ def totals(target: Target) -> Entry:
     with target.lock:
         interfaces = [
             {"device": series.device, "ifindex": series.hints.ifindex, "epoch": series.epoch}
-            | dict(zip(COUNTERS[:4], series.tracker.totals(), strict=False))
+            | dict(zip(COUNTERS[:4], series.tracker.state.totals, strict=False))
             for series in target.series.values()
             if not series.withheld
         ]

@@ -2,9 +2,8 @@
 
 import math
 
-from countermon.core.books import NOTHING
-from countermon.core.reading import SECOND_NS
-from countermon.core.snapshot import pace, worse_finding
+from countermon.core.reading import COUNTERS, RX, SECOND_NS, TX
+from countermon.core.readout import recent_rates, safe_interval_seconds, worse_finding
 from countermon.core.tracker import Tracker
 from countermon.export.metrics_text import ONE, Row, labels
 from countermon.sources.poll import Info
@@ -22,6 +21,7 @@ class InterfaceRows:
         "about",
         "at_rest",
         "findings",
+        "reconnecting",
         "totals",
         "traffic",
         "width",
@@ -35,7 +35,8 @@ class InterfaceRows:
         self.findings: Row = NO_ROW
         self.width: Row = NO_ROW
         self.about: Row = NO_ROW
-        self.totals = NOTHING
+        self.totals = (0,) * len(COUNTERS)
+        self.reconnecting = False
         self.at_rest = False  # time alone will change no figure
 
     def _labels(self, **more: object) -> bytes:
@@ -44,27 +45,31 @@ class InterfaceRows:
 
     def show_traffic(self, tracker: Tracker, now_ns: int, interval_ns: int) -> None:
         totals: tuple[int | None, ...]
-        totals = self.totals = tracker.totals()
+        state = tracker.state
+        totals = self.totals = state.totals
         if self._absent:
             totals = tuple(None if i in self._absent else total for i, total in enumerate(totals))
-        rx_rate, tx_rate, safe_seconds, observed_max = pace(tracker, now_ns)
+        rx_rate, tx_rate = recent_rates(tracker, now_ns)
+        safe_seconds = safe_interval_seconds(tracker, now_ns)
+        observed_max = max(state.observed_max(RX), state.observed_max(TX))
+        self.reconnecting = state.reconnects.frequent(now_ns)
         risk = interval_ns / SECOND_NS / safe_seconds
         self.traffic = (
             self.traffic[0],
             (*totals, rx_rate, tx_rate, observed_max, risk, safe_seconds),
         )
-        self.at_rest = safe_seconds == math.inf and not rx_rate and not tx_rate
+        self.at_rest = safe_seconds == math.inf and not (rx_rate or tx_rate or self.reconnecting)
 
     def show_findings(self, tracker: Tracker, info: Info, guest: str) -> None:
-        """Call it before `show_traffic`, whenever the tracker did more than coast."""
-        books, finding = tracker.books, worse_finding(tracker)
-        pairs = enumerate(zip(books.anchor.values, books.totals, strict=True))
+        """Call it before `show_traffic`, whenever the tracker did more than grow."""
+        state, finding = tracker.state, worse_finding(tracker)
+        pairs = enumerate(zip(state.values, state.totals, strict=True))
         self._absent = tuple(
             index for index, (value, total) in pairs if value is None and not total
         )
-        rx, tx = books.sides
+        rx, tx = state.directions
         missed = rx.probably_missed, tx.probably_missed, rx.possibly_missed, tx.possibly_missed
-        counts = rx.wraps, tx.wraps, books.ambiguous, books.resets, books.rejected, finding.queues
+        counts = rx.wraps, tx.wraps, state.ambiguous, state.resets, state.rejected, finding.queues
         self.findings = self.traffic[0], (*missed, *counts)
         if self._facts != (facts := (finding[:2], info, guest)):
             self._facts, domid = facts, info.vif[0] if info.vif else ""

@@ -15,13 +15,8 @@ from countermon.text import decode_name
 NLMSG_ERROR, NLMSG_DONE = 2, 3
 RTM_NEWLINK, RTM_DELLINK, RTM_GETLINK, RTM_NEWSTATS, RTM_GETSTATS = 16, 17, 18, 92, 94
 _REQUEST, _DUMP = 0x1, 0x300
-_IFLA_IFNAME, _IFLA_LINKINFO, _IFLA_IFALIAS, _IFLA_STATS64, _IFLA_CARRIER_CHANGES = (
-    3,
-    18,
-    20,
-    23,
-    35,
-)
+_IFLA_IFNAME, _IFLA_LINKINFO, _IFLA_IFALIAS, _IFLA_STATS64 = 3, 18, 20, 23
+_IFLA_CARRIER, _IFLA_CARRIER_CHANGES = 33, 35
 _IFLA_INFO_KIND = _IFLA_STATS_LINK_64 = 1
 _TYPE_MASK = 0x3FFF
 
@@ -40,6 +35,8 @@ class Link(NamedTuple):
     alias: str
     carrier_changes: int | None
     values: tuple[int, ...] | None
+    carrier: int | None = None
+    removed: bool = False  # this is its last message
 
 
 def _request(kind: int, flags: int, body: bytes) -> bytes:
@@ -98,7 +95,7 @@ def _attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
     return found
 
 
-def link(body: bytes) -> Link | None:
+def link(body: bytes, removed: bool = False) -> Link | None:
     """None for a bridge's news about its port, which is not about the interface itself."""
     if len(body) < _LINK.size:
         raise _malformed()
@@ -115,6 +112,8 @@ def link(body: bytes) -> Link | None:
         decode_name(found.get(_IFLA_IFALIAS, b"").rstrip(b"\0")),
         _INTEGER.unpack(changes)[0] % (1 << 32) if len(changes) == _INTEGER.size else None,
         _COUNTERS.unpack_from(stats) if len(stats) >= _COUNTERS.size else None,
+        next(iter(found.get(_IFLA_CARRIER, b"")), None),
+        removed,
     )
 
 

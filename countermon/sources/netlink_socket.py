@@ -21,10 +21,7 @@ _ANSWER_SECONDS = 5
 
 class Kernel:
     def __init__(self) -> None:
-        self._news = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
-        self._news.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _NEWS_BUFFER_BYTES)
-        self._news.bind((0, _LINK_NEWS))
-        self._news.setblocking(False)
+        self._news = _listen()
         self._asks: socket.socket | None = None
 
     def _ask(self, request: bytes, dump: bool) -> list[bytes]:
@@ -62,24 +59,37 @@ class Kernel:
                 return None
             raise
 
-    def changed_links(self) -> set[int] | None:
-        """The ifindexes that came, went or changed since the last call; None if news was lost."""
-        changed: set[int] = set()
-        lost = False
+    def news(self) -> tuple[list[Link], bool]:
+        """The link messages since the last call, and whether that is all of them."""
+        links: list[Link] = []
+        whole = True
         for _ in range(_MOST_NEWS):
             try:
                 chunk = self._news.recv(_CHUNK_BYTES)
             except BlockingIOError:
-                return None if lost else changed
+                return links, whole
             except OSError:
-                lost = True
+                whole = False
             else:
-                changed.update(link.ifindex for link in links_in([chunk]))
-        return None
+                links += links_in([chunk])
+        # What is left would be older than the readings that follow.
+        unread, self._news = self._news, _listen()
+        unread.close()
+        return links, False
+
+
+def _listen() -> socket.socket:
+    news = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+    news.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _NEWS_BUFFER_BYTES)
+    news.bind((0, _LINK_NEWS))
+    news.setblocking(False)
+    return news
 
 
 def links_in(chunks: list[bytes]) -> Iterator[Link]:
     for chunk in chunks:
         for kind, body in wire.messages(chunk):
-            if kind in (wire.RTM_NEWLINK, wire.RTM_DELLINK) and (link := wire.link(body)):
+            if kind in (wire.RTM_NEWLINK, wire.RTM_DELLINK) and (
+                link := wire.link(body, removed=kind == wire.RTM_DELLINK)
+            ):
                 yield link

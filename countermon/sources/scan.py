@@ -23,10 +23,15 @@ class Scan:
     samples: list[Sample] = field(default_factory=list)
     renamed: list[tuple[str, str]] = field(default_factory=list)  # old name, new name
     gone: list[str] = field(default_factory=list)
-    born: dict[str, int] = field(default_factory=dict)  # name: when it last did not exist
+    born: dict[str, int] = field(default_factory=dict)  # name: when it was last absent
+    highest_ifindex: int = 0  # of every interface, wanted or not
+
+    # One for each of the kernel's link messages since the last poll. They come before all else.
+    news: list["Scan"] = field(default_factory=list)
 
     # A bulk read leaves out what stood still since `since_ns`, and gives bare values for an
     # interface of which nothing else changed.
+    bulk: bool = False
     since_ns: int | None = None
     moved: list[tuple[str, tuple[int, ...]]] = field(default_factory=list)
 
@@ -35,8 +40,8 @@ class LocalSource(Protocol):
     def scan(self) -> Scan:
         """Poll every wanted interface. Raises OSError if none can be read."""
 
-    def sample(self, devices: Collection[str]) -> list[Sample]:
-        """Read a few interfaces in full, between scans."""
+    def sample(self, devices: Collection[str]) -> list[Sample] | None:
+        """Read a few interfaces in full, between scans. None if it takes a scan."""
 
     def names(self) -> Collection[str]:
         """Every interface of the last scan, wanted or not."""

@@ -69,6 +69,7 @@ class SysfsSource:
             if (was := left.get(known.ifindex or 0)) and self._is_renamed(was, sample)
         ]
         self._note_births(scan, [sample for sample, _ in arrived])
+        scan.highest_ifindex = max(filter(None, (*now_at.values(), *unwanted.values())), default=0)
         moved_on = {old for old, _ in scan.renamed}
         scan.gone = [name for name in self._known if name not in wanted and name not in moved_on]
         self._known = {name: known for name, known in self._known.items() if name in wanted}
@@ -91,6 +92,8 @@ class SysfsSource:
             self._unread_since_birth[old] = self._listed_ns or scan.time_ns  # if it is taken again
         for device, reading, _ in samples:
             absent_ns = self._unread_since_birth.pop(device, None)
+            if (was := self._known.get(device)) and was.ifindex != reading.hints.ifindex:
+                absent_ns = self._listed_ns
             if (
                 absent_ns is not None
                 and device not in new_names

@@ -1,4 +1,4 @@
-"""Format 1 of the store: its tables, and how to open a file without changing it.
+"""The store's format: its tables, and how to open a file without changing it.
 
 docs/store.md describes the format. A released format is never edited; a change is a new version.
 """
@@ -14,7 +14,7 @@ from countermon.store.records import SLOT_SECONDS
 
 FILE_NAME = "countermon.db"
 SET_ASIDE_PREFIX = "damaged-"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"cmon", "big")
 
 SLOT_MS = SLOT_SECONDS * 1000

@@ -51,7 +51,7 @@ class StoredEvent(NamedTuple):
     target: str
     device: str
     guest: str  # empty if there is none
-    kind: str  # reset, rejected, gap, width, over_rate, vanished, reconnects
+    kind: str  # docs/billing.md lists them
     message: str
     elapsed_ms: int  # between the two readings
     before: dict[str, int]  # raw values by counter name

@@ -139,6 +139,8 @@ class StoreWriter:
                 file.usage.pack_if_due()
             if not file.has_committed:
                 _add_run(db)
+                # Format 1 has the same tables. Its state is replaced in this transaction.
+                db.execute(f"PRAGMA user_version = {layout.FORMAT_VERSION}")
             db.execute(
                 "UPDATE store SET host = ?, commits = commits + 1, committed_ms = ?, state = ?,"
                 " state_crc = ?",

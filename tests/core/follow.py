@@ -20,12 +20,17 @@ def every(seconds, *rx_bytes):
     return [at(n * seconds, value) for n, value in enumerate(rx_bytes)]
 
 
+def log(seconds=10, **columns):
+    rows = zip(*columns.values(), strict=True)
+    return [at(seconds * n, **dict(zip(columns, row, strict=True))) for n, row in enumerate(rows)]
+
+
 def tracker(mbit=25_000, window=1, **settings):
     return Tracker(Settings(mbit * MBIT, round(window * SECOND), **settings))
 
 
-def report(of):
-    return interface_report(of, device="vif1.0", source="log", target="local", guest=None)
+def report(of, **more):
+    return interface_report(of, device="vif1.0", source="log", target="local", guest=None, **more)
 
 
 def follow(readings, **settings):

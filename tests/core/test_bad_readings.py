@@ -4,15 +4,10 @@ import random
 
 import pytest
 
-from tests.core.follow import G, at, follow, rx
+from tests.core.follow import G, follow, log, rx
 from tests.simulator import MBIT, Interface
 
 M, B, ABSURD = 10**6, 10**9, 18_446_744_073_708_309_388
-
-
-def log(**columns):
-    rows = zip(*columns.values(), strict=True)
-    return [at(10 * n, **dict(zip(columns, row, strict=True))) for n, row in enumerate(rows)]
 
 
 CASES = {

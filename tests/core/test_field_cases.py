@@ -8,8 +8,8 @@ from tests.core.follow import G, at, every, follow, rx
 from tests.rigs import needs
 
 
-def recorded(name):
-    with needs.recorded(name).open() as file:
+def recorded(path):
+    with path.open() as file:
         rows = list(csv.DictReader(file))
     names = ("rx_bytes", "tx_bytes", "rx_packets", "tx_packets", "ifindex", "carrier_changes")
     return [
@@ -22,12 +22,12 @@ def recorded(name):
 
 
 def test_a_real_routers_wrap_gives_its_true_total():
-    found = rx(recorded("router-32bit-wrap.csv"))
+    found = rx(recorded(needs.recorded("router-32bit-wrap.csv")))
     assert (found["total"], found["width_bits"], found["wraps"]) == (2_436_451_311, 32, 1)
 
 
 def test_a_real_netbacks_two_queues_give_their_true_totals():
-    entry = follow(recorded("netback-2-queues.csv"))
+    entry = follow(recorded(needs.ROOT / "tests/data/netback-2-queues.csv"))
     found = entry["rx_bytes"]
     assert (found["total"], entry["tx_bytes"]["total"]) == (31_174_469_742, 338_021_966)
     assert (found["width_bits"], found["queues"], found["apparent_bits"]) == (32, 2, 33)

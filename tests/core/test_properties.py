@@ -1,10 +1,17 @@
 import json
+import random
+from itertools import pairwise
 
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from countermon.core.reading import Reading
+from countermon.core.reading import Hints, Reading
+from countermon.core.settings import Settings
+from countermon.core.tracker import Tracker
+from countermon.daemon.saved_state import FORMAT, Header, SavedSeries, SavedTimes, decode, encode
+from countermon.export.metrics_interface import InterfaceRows
+from countermon.sources.poll import Info
 from tests.core.follow import SECOND, G, follow, report, tracker
 from tests.histories import history, replay
 from tests.simulator import MBIT, SIDES, Interface
@@ -24,7 +31,7 @@ def carry(device, seconds, both_ways):
     start=st.integers(0, G - 1),
     steps=st.lists(st.tuples(traffic, traffic), min_size=1, max_size=25),
 )
-def test_any_traffic_within_the_safe_interval_gives_the_true_total(queues, start, steps):
+def test_any_traffic_on_netback_within_the_safe_interval_gives_the_true_total(queues, start, steps):
     device = Interface(32, queues, start=start)
     readings = [device.reading()]
     for step in steps:
@@ -35,7 +42,8 @@ def test_any_traffic_within_the_safe_interval_gives_the_true_total(queues, start
             fall = before[name] - device.counters()[name]
             assume(not 0 < fall < G // 64 and (fall <= 0 or device.counters()[name]))
         readings.append(device.reading())
-    entry = follow(readings, width_bits=32, queues=queues)
+    as_netback = Hints(queues=queues, carrier=1, carrier_changes=1)
+    entry = follow([reading._replace(hints=as_netback) for reading in readings])
     assert [entry[name]["total"] for name in ("rx_bytes", "tx_bytes")] == [
         device.truth["rx_bytes"],
         device.truth["tx_bytes"],
@@ -50,7 +58,7 @@ def check_bounds(life):
         counted, found = [step[index] for step in totals], entry[name]
         assert counted == sorted(counted)
         assert found["total"] <= found["estimate"] <= found["total_max"]
-        if not life.can_pass_for_wraps:
+        if life.within_the_assumptions:
             assert all(
                 total <= truth[name] for total, truth in zip(counted, life.truths, strict=True)
             )
@@ -72,32 +80,102 @@ def test_the_bounds_meet_where_nothing_can_hide(seed, queues, mbit):
     assert found["total"] == found["estimate"] == found["total_max"] == device.truth["rx_bytes"]
 
 
+def plays(seed):
+    """A history as one of three sources would show it, with errors and drops."""
+    life, rng = history(seed, steps=60), random.Random(seed)
+    cache_ns, drops = rng.choice((0, 3 * SECOND, None)), rng.choice((None, 0, 1))
+    readings = []
+    for number, (time_ns, values, hints, _) in enumerate(life.readings):
+        minor = (None,) * 4 if drops is None else (0, 0, number * drops, 0)
+        if cache_ns:
+            hints = Hints(agent_index=hints.ifindex, agent_uptime_ticks=10**6 + time_ns // 10**7)
+        readings.append(Reading(time_ns, (*values[:4], *minor), hints))
+    window_ns = rng.choice((life.interval, 300)) * SECOND
+    return readings, Settings(life.limit, window_ns, cache_ns=cache_ns, memory_ns=4 * window_ns)
+
+
+def reports(followed, readings, between=lambda followed: followed):
+    """The events and the report after each reading."""
+    seen = []
+    for reading in readings:
+        events = followed.update(reading)
+        seen.append(([event[:2] for event in events], report(followed)))
+        followed = between(followed)
+    followed.finish()
+    return [*seen, report(followed)]
+
+
 @given(seed=st.integers(0, 10**6))
-def test_coasting_and_a_restart_of_the_daemon_change_no_total(seed):
+def test_the_fast_path_changes_no_result(seed):
+    readings, settings = plays(seed)
+    every_step_judged = Tracker(settings, on_step=lambda _: None)
+    assert reports(Tracker(settings), readings) == reports(every_step_judged, readings)
+
+
+@given(seed=st.integers(0, 10**6))
+def test_a_scrape_or_a_report_changes_nothing(seed):
+    readings, settings = plays(seed)
+    followed, unwatched, rows = Tracker(settings), Tracker(settings), InterfaceRows("a", "b", "c")
+    for reading in readings:
+        followed.update(reading)
+        rows.show_findings(followed, Info(), "")
+        rows.show_traffic(followed, reading.time_ns + seed * SECOND, SECOND)
+        report(followed, now_ns=reading.time_ns + seed * SECOND)
+    unwatched.update_many(readings)
+    assert followed.state == unwatched.state
+
+
+def saved_and_restored(followed):
+    lines = [
+        encode(Header(FORMAT, "", 1, 0, None, False)),
+        encode(SavedTimes("local", 0, 0, None)),
+        encode(SavedSeries("vif1.0", "", followed.state, 0)),
+    ]
+    restored = Tracker(followed.settings)
+    restored.restore(decode(lines).targets[0].series[0].tracker)
+    return restored
+
+
+@given(seed=st.integers(0, 10**6))
+def test_saving_and_restoring_changes_no_later_result(seed):
+    readings, settings = plays(seed)
+    restored_each_time = reports(Tracker(settings), readings, saved_and_restored)
+    assert restored_each_time == reports(Tracker(settings), readings)
+
+
+@given(seed=st.integers(0, 10**6))
+def test_a_new_clock_after_a_reboot_changes_no_later_result(seed):
+    readings, settings = plays(seed)
+    by_ns, cut = -(10**15), 1 + seed % (len(readings) - 1)
+    followed, shifted = Tracker(settings), Tracker(settings)
+    followed.update_many(readings[:cut])
+    shifted.update_many(readings[:cut])
+    shifted.state.shift(by_ns)
+    later = [reading._replace(time_ns=reading.time_ns + by_ns) for reading in readings[cut:]]
+    assert reports(shifted, later) == reports(followed, readings[cut:])
+
+
+@given(seed=st.integers(0, 10**6))
+def test_a_bulk_read_that_leaves_out_idle_polls_changes_no_total(seed):
     device = Interface(32, 1 + seed % 4, seed, start=G - seed * 1000, hints=True)
     readings = [device.reading()]
-    for mbit in (1, 0, 300, 9000, 20):
+    for mbit in (1, 0, 300, 0, 9000, 20):
         readings += device.poll(15, 1, mbit * MBIT)
-    followed, coasted, since_ns = tracker(cache_ns=0), 0, 0
-    for number, (time_ns, values, hints) in enumerate(readings):
-        values = (*values[:4], 0, 0, number, 0)
-        if followed.coast and followed.coast.advance(since_ns, time_ns, values):
-            coasted += 1
+    readings = [reading._replace(values=(*reading.values[:4], 0, 0, 0, 0)) for reading in readings]
+    followed, grown = tracker(cache_ns=0), 0
+    followed.update(readings[0])
+    for before, reading in pairwise(readings):
+        if reading.values == before.values and not followed.needs_repeats:
+            continue
+        if followed.grow(before.time_ns, reading.time_ns, reading.values):
+            grown += 1
         else:
-            followed.update(Reading(time_ns, values, hints))
-            followed.start_coast()
-        if number == seed % len(readings) and not followed.holding:
-            saved = json.loads(
-                json.dumps([followed.save(), followed.coast and followed.coast.values])
-            )
-            followed = tracker(cache_ns=0)
-            followed.restore(saved[0], time_ns, saved[1])
-        since_ns = time_ns
+            followed.stand_until(before.time_ns)
+            followed.update(reading)
     followed.finish()
     found = report(followed)["rx_bytes"]
-    assert coasted > 30
+    assert grown > 30
     assert found["total"] == found["total_max"] == device.truth["rx_bytes"]
-    assert followed.totals()[6] == len(readings) - 1
 
 
 any_value = st.none() | st.integers(0, 2**64 - 1) | st.integers(0, 2 * G) | st.integers(0, 3)
@@ -113,8 +191,8 @@ def test_no_readings_whatever_break_the_tracker_or_lower_a_total(steps):
     for elapsed_ns, values in steps:
         time_ns += elapsed_ns - SECOND
         followed.update(Reading(time_ns, values))
-        assert all(now >= then for now, then in zip(followed.totals(), before, strict=True))
-        before = followed.totals()
+        assert all(now >= then for now, then in zip(followed.state.totals, before, strict=True))
+        before = followed.state.totals
     followed.finish()
     found = json.loads(json.dumps(report(followed), allow_nan=False))["rx_bytes"]
     assert found["total"] <= found["estimate"] <= found["total_max"]

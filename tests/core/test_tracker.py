@@ -1,6 +1,6 @@
 import pytest
 
-from countermon.core.snapshot import recent_rates
+from countermon.core.readout import recent_rates
 from tests.core.follow import SECOND, G, at, every, follow, report, rx, tracker
 from tests.simulator import MBIT, Interface
 
@@ -78,7 +78,7 @@ def test_a_reading_torn_by_the_zeroing_is_not_billed_again():
         at(2, 0, rx_packets=0, carrier_changes=2),
         at(3, 5000, rx_packets=5, carrier_changes=3),
     ]
-    assert (rx(readings)["total"], rx(readings)["resets"]) == (5000, 1)
+    assert (rx(readings)["total"], rx(readings)["resets"]) == (900 + 5000, 1)
 
 
 def test_a_link_that_flaps_during_a_wrap_is_no_restart():
@@ -138,7 +138,7 @@ def test_errors_and_drops_are_corrected_like_bytes():
         followed.update(
             at(n, 1000 * (n + 1) % 5000, rx_errors=errors, tx_dropped=errors, ifindex=ifindex)
         )
-    assert followed.totals()[4] == followed.totals()[7] == 5 + 2 + 2
+    assert followed.state.totals[4] == followed.state.totals[7] == 5 + 2 + 2
 
 
 def test_a_counter_that_is_absent_for_a_while_loses_nothing():

@@ -112,7 +112,7 @@ class TreeKernel:
     """Answers as netlink would, from the rig's tree, so that the bulk path has the rig's clock."""
 
     def __init__(self, tree):
-        self.tree, self.announced = tree, set()
+        self.tree, self.announced = tree, {}
 
     def links(self):
         links = []
@@ -130,9 +130,12 @@ class TreeKernel:
         row = struct.Struct("=IHHIIBxxxIIHH8Q")
         return [row.pack(96, 92, 0, 0, 0, 0, n.ifindex, 1, 68, 1, *n.values) for n in self.links()]
 
-    def changed_links(self):
-        before, self.announced = self.announced, {link[:5] for link in self.links()}
-        return {link[0] for link in before ^ self.announced}
+    def news(self):
+        """The messages of a birth are lost."""
+        before, self.announced = self.announced, {link.ifindex: link for link in self.links()}
+        changed = [n for i, n in self.announced.items() if i in before and before[i][:5] != n[:5]]
+        gone = [n._replace(removed=True) for i, n in before.items() if i not in self.announced]
+        return gone + changed, before.keys() >= self.announced.keys()
 
 
 @pytest.mark.parametrize("seed", SEEDS)

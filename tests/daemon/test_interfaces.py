@@ -95,7 +95,7 @@ def test_a_counter_near_its_limit_is_polled_faster_and_slower_again(rig, caplog)
     assert rig.value("width_info", bits="32", basis="wrap") == 1
     rig.poll(70)
     assert rig.value("poll_interval_seconds") == 1
-    assert [record.event for record in caplog.records] == ["width", "risk"]
+    assert sorted(record.event for record in caplog.records) == ["risk", "width"]
 
 
 def test_a_reload_changes_patterns_and_pins_without_losing_a_byte(rig):

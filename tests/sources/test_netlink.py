@@ -23,6 +23,9 @@ class Watched:
     def scan(self):
         with self.host.dom0.entered():
             scan = self.source.scan()
+        for news in reversed(scan.news):
+            scan.born |= news.born
+            scan.renamed[:0], scan.gone[:0] = news.renamed, news.gone
         self.values.update(scan.moved)
         self.values.update({sample.device: sample.reading.values for sample in scan.samples})
         return scan
@@ -61,7 +64,7 @@ def test_an_interface_made_anew_between_two_polls_is_noticed(watched):
     watched.host.add("vif1.0")
     scan = watched.scan()
     assert scan.samples[0].reading.hints.ifindex != before.reading.hints.ifindex
-    assert scan.gone == []
+    assert scan.gone == ["vif1.0"] == [name for name in scan.born if name == "vif1.0"]
 
 
 def test_births_renames_and_removals_are_followed_and_a_bridge_port_is_none_of_them(watched):
@@ -106,3 +109,24 @@ def test_a_rename_is_noticed_though_its_news_was_lost(watched):
     noise = (f"link set vif1.0 mtu {1400 + n % 2}" for n in range(9000))
     watched.host.dom0.ip(*noise, "link set vif1.0 down", "link set vif1.0 name web")
     assert watched.scan().renamed == [("vif1.0", "web")]
+
+
+def test_an_interface_from_another_namespace_is_not_called_new(watched):
+    host = watched.host
+    watched.scan()
+    host.send("vif1.0", 100_000)
+    host.dom0.ip(f"link set vif1.0 netns {host.guests.name}")
+    assert watched.scan().gone == ["vif1.0"]
+    host.guests.ip(f"link set vif1.0 netns {host.dom0.name}")
+    scan = watched.scan()
+    assert (scan.born, [sample.device for sample in scan.samples]) == ({}, ["vif1.0"])
+
+
+def test_a_veth_gives_what_it_sent_at_its_removal_and_no_false_zero(watched):
+    host = watched.host
+    host.send("vif1.0", 100_000)
+    watched.scan()
+    host.dom0.ip("link delete vif1.0")
+    *_, last = (s.reading for news in watched.scan().news for s in news.samples)
+    assert last.values[2] in (None, watched.values["vif1.0"][2])
+    assert (last.values[3], last.hints.carrier) == (watched.values["vif1.0"][3], 0)

@@ -58,9 +58,9 @@ def test_a_file_in_place_of_the_directory_is_the_users_mistake(tmp_path):
 def test_a_newer_format_is_refused_and_left_untouched(tmp_path):
     write(tmp_path)
     with closing(sqlite3.connect(tmp_path / "countermon.db")) as db:
-        db.executescript("PRAGMA user_version = 2; DROP TABLE days")
+        db.executescript("PRAGMA user_version = 3; DROP TABLE days")
     before = contents(tmp_path)
-    with pytest.raises(UserError, match="store format 2"):
+    with pytest.raises(UserError, match="store format 3"):
         StoreWriter(tmp_path, "xen1", 13)
     result = ask("usage", tmp_path)
     assert result.code == 3 and "newer countermon" in result.err

@@ -35,7 +35,7 @@ def test_every_counter_and_hint_of_a_row_is_read(agent, watching):
     for column, value in {14: 11, 20: 12, 13: 13, 19: 14}.items():
         agent.set(f"{IF}.{column}.7", counter32(value))
     agent.set(f"{IFX}.19.7", ticks(77))
-    _, values, hints = watching().rows()["eth0"].reading
+    _, values, hints, _ = watching().rows()["eth0"].reading
     assert values == values_of(
         rx_bytes=9 * G + 1,
         tx_bytes=8 * G + 2,

@@ -1,0 +1,147 @@
+"""Estimates the wraps that passed unseen. Nothing here enters the total or the upper bound.
+
+Packets wrap far more slowly than bytes, so packets times their size says how many bytes a step
+held. That works only while the size holds, so a step is estimated only if, with its wraps put
+back, it has the same packet size as the steps around it.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from countermon.core.traffic import SAME_SIZE, TrafficModel
+
+STEADY_STEPS = 6
+"""The packet size must have held for so many steps before the first wrap is put back."""
+
+USUAL_RATE = 2
+"""A step is estimated at once if that gives no more than this many times the recent peak."""
+
+CHANCE = 0.35
+"""Steps at an unusual rate are estimated only if other traffic would fit less often than this."""
+
+SEARCH_STEPS = 16
+SEARCH_SCORE = 0.7
+"""Sixteen unrelated steps reach this mean cosine about once in 25,000 sizes tried."""
+
+SEARCH_TRIES_PER_WRAP = 8
+MOST_SEARCHED_WRAPS = 64
+SEARCH_TIE = 0.03
+"""Of sizes that score this close to the best, the smallest is taken."""
+
+MOST_OPEN = 64
+"""Older open steps are given up. The upper bound still holds them."""
+
+
+class OpenStep(NamedTuple):
+    """A step in which wraps may hide."""
+
+    octets: int
+    packets: int
+    elapsed_ns: int
+    modulus: int
+    most_wraps: int
+
+    def octets_at(self, packet_bytes: float) -> int:
+        """With as many wraps put back as comes nearest to this packet size."""
+        wraps = round((self.packets * packet_bytes - self.octets) / self.modulus)
+        return self.octets + min(max(wraps, 0), self.most_wraps) * self.modulus
+
+    def fits(self, packet_bytes: float) -> bool:
+        expected = self.packets * packet_bytes
+        return abs(self.octets_at(packet_bytes) - expected) < SAME_SIZE * expected
+
+
+@dataclass(slots=True)
+class Estimator:
+    open: list[OpenStep] = field(default_factory=list)  # in a row, and not estimated yet
+    size_before: float = 0.0  # the steady packet size that they all fit, or 0
+    unsearched: int = 0
+
+    def add(self, step: OpenStep, traffic: TrafficModel) -> tuple[int, int]:
+        """The bytes probably hidden in this step, and in earlier ones. `traffic` learns from it."""
+        steady = traffic.same_size_steps >= STEADY_STEPS
+        size = self.size_before or (traffic.packet_bytes if steady else 0.0)
+        if size and step.fits(size):
+            octets = step.octets_at(size)
+            if octets == step.octets:  # the size is the same after the open steps as before
+                return 0, self._close(size, traffic, step)
+            if not self.open and octets <= USUAL_RATE * traffic.peak_rate * step.elapsed_ns:
+                traffic.learn(octets, step.packets, step.elapsed_ns)
+                return octets - step.octets, 0
+            # A flood of small packets would look the same, so later steps must decide.
+            self.open = self.open if self.size_before else []
+            self.size_before = size
+        else:
+            self.size_before = 0.0
+        self.open = [*self.open[1 - MOST_OPEN :], step] if step.most_wraps else []
+        traffic.learn(step.octets, step.packets, step.elapsed_ns)
+        return 0, self._search(traffic)
+
+    def finish(self, traffic: TrafficModel) -> int:
+        """No step follows. Gives the bytes probably hidden in the open ones."""
+        steps, size = self.open, self.size_before
+        self.open, self.size_before = [], 0.0
+        if size and len(steps) > 1 and _chance(steps, size) <= CHANCE**4:
+            return _put_back(steps, size, traffic)
+        return 0
+
+    def _close(self, size: float, traffic: TrafficModel, last: OpenStep) -> int:
+        steps, fitted = self.open, self.size_before
+        self.open, self.size_before, self.unsearched = [], 0.0, 0
+        hidden = 0
+        if fitted and _chance(steps, size) <= CHANCE:
+            hidden = _put_back(steps, size, traffic)
+        traffic.learn(last.octets, last.packets, last.elapsed_ns)
+        return hidden
+
+    def _search(self, traffic: TrafficModel) -> int:
+        """With no clean step to learn from, look for the one size that explains many steps."""
+        self.unsearched += 1
+        if len(self.open) < SEARCH_STEPS or self.unsearched < SEARCH_STEPS:
+            return 0
+        self.unsearched = 0
+        recent, size = self.open[-SEARCH_STEPS:], self.size_before
+        if not size or _score(recent, size) < SEARCH_SCORE:
+            size = _common_size(recent)
+        if not size:
+            return 0
+        steps, self.open, self.size_before = self.open, [], 0.0
+        while not all(step.fits(size) for step in steps[:-SEARCH_STEPS]):
+            del steps[0]
+        return _put_back(steps, size, traffic)
+
+
+def _chance(steps: list[OpenStep], size: float) -> float:
+    """That steps of any other sizes would fit this one too."""
+    return math.prod(min(2 * SAME_SIZE * s.packets * size / s.modulus, 1) for s in steps)
+
+
+def _put_back(steps: list[OpenStep], size: float, traffic: TrafficModel) -> int:
+    traffic.octets = traffic.packets = 0.0  # they were learned without their wraps
+    for step in steps:
+        traffic.learn(step.octets_at(size), step.packets, step.elapsed_ns)
+    traffic.same_size_steps = max(traffic.same_size_steps, STEADY_STEPS)
+    return sum(step.octets_at(size) - step.octets for step in steps)
+
+
+def _common_size(steps: list[OpenStep]) -> float:
+    # Hidden wraps leave a remainder that may be anything up to the modulus.
+    if 8 * sum(step.octets for step in steps) < sum(step.modulus for step in steps):
+        return 0.0
+    fewest, most = min(step.packets for step in steps), max(steps, key=lambda step: step.packets)
+    stride = most.modulus / most.packets / SEARCH_TRIES_PER_WRAP
+    tries = (min(most.most_wraps, MOST_SEARCHED_WRAPS) + 1) * SEARCH_TRIES_PER_WRAP
+    # A size at which a step holds next to nothing would fit that step for no good reason.
+    sizes = [stride * n for n in range(1, tries + 1) if stride * n * fewest > most.modulus / 4]
+    scored = [(size, _score(steps, size)) for size in sizes]
+    best = max((score for _, score in scored), default=0.0)
+    if best < SEARCH_SCORE:
+        return 0.0
+    return next(size for size, score in scored if score >= best - SEARCH_TIE)
+
+
+def _score(steps: list[OpenStep], size: float) -> float:
+    """1 if every step's bytes are `size` a packet but for whole wraps; near 0 by chance."""
+    turns = ((step.packets * size - step.octets) / step.modulus for step in steps)
+    return sum(math.cos(math.tau * turn) for turn in turns) / len(steps)

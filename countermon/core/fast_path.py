@@ -1,0 +1,158 @@
+"""The quick way through plain growth, which nearly every step is.
+
+It takes a step only where the rules would leave WENT_ON alone, at once, with no room for a hidden
+wrap. It then does just what `booking.py` would do, at a twentieth of the cost. A property test
+holds the two to the same results.
+"""
+
+import math
+from typing import cast
+
+from countermon.core.evidence import SMALL_RISE
+from countermon.core.minor_counters import MOST_ERRORS
+from countermon.core.physics import (
+    ETHERNET_FRAME_BYTES,
+    LARGEST_PACKET_BYTES,
+    LONGEST_CACHE_NS,
+    MOST_SKEW_BYTES,
+    NARROW_MODULUS,
+    SMALLEST_PACKET_BYTES,
+    TOP_VALUES,
+    WIDE_BITS,
+)
+from countermon.core.reading import BYTES, PACKETS, SECOND_NS, SIDES, Reading, Values
+from countermon.core.settings import Settings
+from countermon.core.signals import only_uptime_went_on
+from countermon.core.state import Counts, State, numbers
+from countermon.core.step import is_cached
+from countermon.core.traffic import BURST
+
+MOST_BYTES = NARROW_MODULUS // 8
+"""A counter that may be narrow goes only this far, so that the daemon looks at a hot one often."""
+
+FEW_PACKETS = (NARROW_MODULUS - MOST_SKEW_BYTES) // LARGEST_PACKET_BYTES
+"""So few packets cannot hold a wrap, however long the step."""
+
+
+class FastPath:
+    __slots__ = (
+        "_absent",
+        "_cached",
+        "_few_packets",
+        "_from_kernel",
+        "_largest_packet",
+        "_last",
+        "_limit",
+        "_no_packets",
+        "_rx_ceiling",
+        "_rx_traffic",
+        "_safe_ns",
+        "_state",
+        "_tx_ceiling",
+        "_tx_traffic",
+    )
+
+    @classmethod
+    def open(cls, state: State, settings: Settings) -> "FastPath | None":
+        """None while anything is in doubt."""
+        if state.waiting or state.former_levels:
+            return None
+        if state.in_gap or state.limit.exceeded or state.age_ns or state.hints.carrier == 0:
+            return None
+        for direction, value in zip(state.directions, state.values[BYTES:], strict=False):
+            if direction.estimator.open or direction.frozen_steps or not direction.packets_usable:
+                return None
+            if value is None and direction.present:
+                return None
+        return cls(state, settings) if state.believed else None
+
+    def __init__(self, state: State, settings: Settings) -> None:
+        values = state.values
+        self._state, self._from_kernel = state, settings.cache_ns == 0
+        self._absent = tuple([value is None for value in values]) if None in values else None
+        self._last = numbers(values) if self._absent else cast(Counts, values)
+        self._rx_traffic, self._tx_traffic = (each.traffic for each in state.directions)
+        self._rx_ceiling, self._tx_ceiling = (_ceiling(state, settings, side) for side in SIDES)
+        sides = [side for side in SIDES if values[BYTES + side] is not None]
+        self._no_packets = all(values[PACKETS + side] is None for side in sides)
+        counted = all(values[PACKETS + side] or not values[BYTES + side] for side in sides)
+        self._few_packets = FEW_PACKETS if counted and not self._no_packets else 0
+        self._limit = state.limit.bytes_per_second / SECOND_NS
+        wide = all(state.directions[side].width.bits == WIDE_BITS for side in sides)
+        self._cached = is_cached(settings, state.reading)
+        stale_ns = LONGEST_CACHE_NS if self._cached else 0
+        self._safe_ns = math.inf if wide else (NARROW_MODULUS - 2) / self._limit - 1 - stale_ns
+        # Behind a cache, only packets of a usual size are known to be in step with the bytes.
+        bound_by_packets = self._cached and not wide
+        self._largest_packet = ETHERNET_FRAME_BYTES if bound_by_packets else LARGEST_PACKET_BYTES
+
+    def take_reading(self, reading: Reading) -> bool:
+        """False if it cannot, and then nothing has changed."""
+        state, (time_ns, values, hints, age_ns) = self._state, reading
+        if age_ns or (self._absent is None and None in values):
+            return False
+        if hints != state.hints and not only_uptime_went_on(
+            state.hints, hints, time_ns - state.time_ns
+        ):
+            return False
+        taken = self.take(state.time_ns, time_ns, values)
+        if taken:
+            state.hints = hints
+        return taken
+
+    def take(self, since_ns: int, time_ns: int, values: Values) -> bool:
+        """Count `values`, the last ones having stood until `since_ns`. False if it cannot."""
+        # Spelled out, since this runs for every busy interface at every poll.
+        if self._absent:
+            if tuple([value is None for value in values]) != self._absent:
+                return False
+            new = numbers(values)
+        else:
+            new = cast(Counts, values)
+        rx_count, tx_count, rx_value, tx_value, rx_errors, tx_errors, rx_drops, tx_drops = new
+        last, state = self._last, self._state
+        rx_packets, tx_packets = rx_count - last[0], tx_count - last[1]
+        rx, tx = rx_value - last[2], tx_value - last[3]
+        if since_ns < state.time_ns:
+            since_ns = state.time_ns
+        elapsed_ns = time_ns - since_ns
+        most, largest = self._limit * elapsed_ns, self._largest_packet
+        if not (
+            0 <= rx_packets * SMALLEST_PACKET_BYTES <= rx < most
+            and 0 <= tx_packets * SMALLEST_PACKET_BYTES <= tx < most
+            and ((rx <= rx_packets * largest and tx <= tx_packets * largest) or self._no_packets)
+            and (rx <= SMALL_RISE or rx <= BURST * self._rx_traffic.peak_rate * elapsed_ns)
+            and (tx <= SMALL_RISE or tx <= BURST * self._tx_traffic.peak_rate * elapsed_ns)
+            and 0 <= rx_errors - last[4] <= MOST_ERRORS
+            and 0 <= tx_errors - last[5] <= MOST_ERRORS
+            and 0 <= rx_drops - last[6] <= MOST_ERRORS
+            and 0 <= tx_drops - last[7] <= MOST_ERRORS
+            and rx_value < self._rx_ceiling
+            and tx_value < self._tx_ceiling
+            and (elapsed_ns <= self._safe_ns or rx_packets + tx_packets < self._few_packets)
+        ):
+            return False
+        if rx or tx:
+            if not self._from_kernel:
+                if self._cached:
+                    state.before_move_ns = since_ns
+                if since_ns - state.moved_ns <= LONGEST_CACHE_NS:  # it may be catching up
+                    since_ns, elapsed_ns = state.moved_ns, time_ns - state.moved_ns
+            if rx:
+                self._rx_traffic.learn(rx, rx_packets, elapsed_ns)
+            if tx:
+                self._tx_traffic.learn(tx, tx_packets, elapsed_ns)
+            state.rates.add(since_ns, time_ns, rx, tx)
+            state.moved_ns = time_ns
+        state.time_ns, state.values, self._last = time_ns, values, new
+        return True
+
+
+def _ceiling(state: State, settings: Settings, side: int) -> int:
+    """The least value at which the rules or the width must have a look."""
+    width, value = state.directions[side].width, state.values[BYTES + side]
+    if value is None:
+        return 1
+    news = width.next_news(value, state.values[PACKETS + side] or 0, settings)
+    top = min((top for top in TOP_VALUES if top >= value), default=0)
+    return min(news, top, news if width.bits == WIDE_BITS else value + MOST_BYTES)

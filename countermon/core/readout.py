@@ -1,0 +1,32 @@
+"""A tracker's figures at one moment. Nothing here changes it."""
+
+import math
+
+from countermon.core.physics import LONGEST_CACHE_NS, WIDE_BITS
+from countermon.core.tracker import Tracker
+from countermon.core.width import Finding
+
+
+def recent_rates(tracker: Tracker, now_ns: int) -> tuple[int, int]:
+    """Bytes per second by side, estimates included. `now_ns` is the time of the last poll."""
+    state, cache_ns = tracker.state, tracker.settings.cache_ns
+    # A value that waits or may be cached says nothing yet about the time since the last move.
+    if cache_ns == 0:
+        now_ns = state.time_ns if state.waiting else now_ns
+    elif state.waiting or now_ns - state.moved_ns <= LONGEST_CACHE_NS:
+        now_ns = state.moved_ns
+    return state.rates.recent(state.moved_ns, now_ns, cache_ns or 0)
+
+
+def safe_interval_seconds(tracker: Tracker, now_ns: int) -> float:
+    """Of the worse direction, at its recent peak."""
+    state = tracker.state
+    (rx, tx), (rx_peak, tx_peak) = state.directions, state.rates.peaks(now_ns)
+    wraps_per_second = max(rx_peak / (1 << rx.width.bits), tx_peak / (1 << tx.width.bits))
+    return 1 / wraps_per_second if wraps_per_second else math.inf
+
+
+def worse_finding(tracker: Tracker) -> Finding:
+    """The narrower of the two directions' widths; unknown only if both are."""
+    rx, tx = (direction.width.finding for direction in tracker.state.directions)
+    return min(rx, tx, key=lambda found: (found.bits or WIDE_BITS + 1, -(found.queues or 0)))
