@@ -1,6 +1,6 @@
 """What the daemon costs beside node_exporter and vnstatd, on real interfaces.
 
-    python -m bench.daemon_cost [--interfaces 100 1000 10000] [--seconds 300]
+    python -m bench.daemon_cost [--interfaces 100 1000 10000] [--seconds 300] [--against PROGRAM]
 
 Needs root. The daemon runs as shipped: store on, every vif a named guest, 1 s polls. Each
 exporter is scraped every 15 s, as Prometheus asks: gzip, on a kept connection. The default
@@ -69,17 +69,21 @@ class Subject:
         return self.cpu_share, scrape, statistics.median(self.memory)
 
 
-def start(stack: ExitStack, folder: Path, interfaces: int, load: str) -> list[Subject]:
+def start(
+    stack: ExitStack, folder: Path, interfaces: int, load: str, against: str | None
+) -> list[Subject]:
     folder.mkdir()
     namespace = stack.enter_context(dom0(interfaces, interfaces // LOADS[load], folder / "mapping"))
     (folder / "countermon.yml").write_text(f"guests: {{mapping_file: {folder}/mapping}}\n")
-    ours = [*COUNTERMON, "run", f"--config.file={folder}/countermon.yml", f"--state.dir={folder}/s"]
+    run = ["run", f"--config.file={folder}/countermon.yml"]
     node = ["prometheus-node-exporter", "--web.disable-exporter-metrics"]
     netdev = ["--collector.disable-defaults", "--collector.netdev"]
     commands: list[tuple[str, list[str], int | None]] = [
-        ("countermon", ours, 19232),
+        ("countermon", [*COUNTERMON, *run, f"--state.dir={folder}/ours"], 19232),
         (PEER, [*node, *netdev], 9100),
     ]
+    if against:
+        commands.append(("other countermon", [against, *run, f"--state.dir={folder}/other"], 19233))
     if LOADS[load] > 1:  # these two cost the same whatever moves
         (folder / "vnstat.conf").write_text(
             f'DatabaseDir "{folder}/vnstat"\nAlwaysAddNewInterfaces 1\n'
@@ -106,13 +110,13 @@ def scrape_for(subjects: Sequence[Subject], rounds: int) -> float:
     return time.monotonic() - started
 
 
-def measure(interfaces: int, seconds: int) -> list[Subject]:
+def measure(interfaces: int, seconds: int, against: str | None) -> list[Subject]:
     # /var/tmp is on a disk even where /tmp is not, and only a disk counts what is written.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, ExitStack() as stack:
         subjects = [
             subject
             for load in LOADS
-            for subject in start(stack, Path(folder, load[:2].strip()), interfaces, load)
+            for subject in start(stack, Path(folder, load[:2].strip()), interfaces, load, against)
         ]
         for subject in subjects:
             eventually(subject.scrape, 120)
@@ -145,13 +149,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--interfaces", type=int, nargs="+", default=[100, 1000, 10_000])
     parser.add_argument("--seconds", type=int, default=300)
+    parser.add_argument("--against", metavar="PROGRAM", help="another version of countermon")
     args = parser.parse_args()
     if os.geteuid() or not all(map(shutil.which, PROGRAMS)):
         print(f"This needs root, and {', '.join(PROGRAMS)}.", file=sys.stderr)
         return 1
     before: tuple[int, list[Subject]] | None = None
     for interfaces in args.interfaces:
-        subjects = measure(interfaces, args.seconds)
+        subjects = measure(interfaces, args.seconds, args.against)
         show(interfaces, subjects)
         ours = [subject for subject in subjects if subject.name == "countermon"]
         for small, large in zip(before[1], ours, strict=True) if before else ():

@@ -171,8 +171,9 @@ def a_hint_and_a_fall_are_a_restart(case: Case) -> bool:
 
 
 def restarts_show(case: Case) -> bool:
-    """As a hint, or as a fall of the bytes or the packets."""
-    return not (case.hinted or case.fallen or case.packets_fell)
+    """As a fall of the bytes or the packets, or as a hint. A carrier change is one for a vif."""
+    only_flapped = case.step.carrier_changes and case.step.new.hints.is_vif == 0
+    return not (case.fallen or case.packets_fell or (case.hinted and not only_flapped))
 
 
 def regrowth_stays_under_max_rate(case: Case) -> bool:

@@ -44,6 +44,7 @@ class Hints(NamedTuple):
     packet_columns: str | None = None
     type_bits: int | None = None  # 32 for a Counter32; 64 is only a claim
     carrier: int | None = None  # 1 or 0, if it was read in one piece with the counters
+    is_vif: int | None = None  # 0 for a link that no guest can reconnect
 
     @property
     def any_index(self) -> int | None:

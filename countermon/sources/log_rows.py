@@ -194,7 +194,7 @@ class LogRows:
     def _hint(self, line: int, cells: list[str], column: str) -> int | str | None:
         if column in TEXT_HINTS:
             return cell_text(self._cell(cells, column))[:MAX_NAME_CHARS] or None
-        if column == "carrier":  # sysfs gives an error text while the link is down
+        if column in ("carrier", "is_vif"):  # sysfs gives an error text while the link is down
             return {"0": 0, "1": 1}.get(self._cell(cells, column).strip())
         return self._number(line, cells, column)
 

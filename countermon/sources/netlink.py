@@ -224,8 +224,9 @@ class NetlinkSource:
                 scan.highest_ifindex = max(scan.highest_ifindex, ifindex)
             if link and link.values and self._wanted(device):
                 info, queues = described[ifindex]
-                carrier = 0 if link.removed else link.carrier
-                hints = Hints(ifindex, self._boot_id, link.carrier_changes, queues, carrier=carrier)
+                carrier, is_vif = 0 if link.removed else link.carrier, int(bool(info.vif))
+                hints = Hints(ifindex, self._boot_id, link.carrier_changes, queues)
+                hints = hints._replace(carrier=carrier, is_vif=is_vif)
                 self._known[ifindex] = known = _Known(
                     device, hints, info._replace(alias=link.alias)
                 )

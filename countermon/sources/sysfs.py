@@ -123,5 +123,7 @@ class SysfsSource:
         # After the counters, so that a zeroing is never seen before its carrier change.
         carrier_changes = sysfs_device.number(folder, "carrier_changes")
         queues = sysfs_device.queues(folder, device, known.info)
-        hints = Hints(ifindex, self._boot_id, carrier_changes, queues)
+        hints = Hints(
+            ifindex, self._boot_id, carrier_changes, queues, is_vif=int(bool(known.info.vif))
+        )
         return Sample(device, Reading(time_ns, values, hints), known.info), known

@@ -81,6 +81,11 @@ def test_a_link_that_flaps_under_a_large_count_is_no_reconnect():
     assert (entry["reconnects"], entry["rx_bytes"]["total_max"]) == (0, 19 * M)
 
 
+def test_nor_is_a_bridge_that_loses_its_carrier_with_its_last_guest():
+    entry = follow(log(1, rx_bytes=range(20), carrier_changes=range(20), is_vif=[0] * 20))
+    assert (entry["reconnects"], entry["events"], entry["rx_bytes"]["total_max"]) == (0, [], 19)
+
+
 def test_frequent_reconnects_are_forgotten_after_an_hour():
     followed = tracker(memory_ns=60 * SECOND)
     followed.update_many(log(1, rx_bytes=[M] * 7, carrier_changes=range(1, 15, 2)))

@@ -194,7 +194,7 @@ def test_too_many_devices_are_refused_at_the_first_one_over(read, monkeypatch):
 counter = st.integers(0, 2**64 - 1)
 label = st.text(min_size=1, max_size=12).filter(str.isprintable)
 TEXTS = ("boot_id", "byte_columns", "packet_columns")
-HINTS = {**dict.fromkeys(TEXTS, label), "carrier": st.integers(0, 1)}
+HINTS = {**dict.fromkeys(TEXTS, label), **dict.fromkeys(("carrier", "is_vif"), st.integers(0, 1))}
 hints = st.builds(Hints, *(st.none() | HINTS.get(name, counter) for name in Hints._fields))
 values = st.tuples(*(counter if n == BYTES else st.none() | counter for n in range(8)))
 device = label | st.sampled_from(["=1+1", "total", "# a", 'a "b", c ', "'", "time"])

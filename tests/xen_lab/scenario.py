@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.rigs.needs import COUNTERMON, ROOT
@@ -132,6 +133,23 @@ def let_anyone_run_the_checkout():
         os.chown(folder, 65534, 65534)
 
 
+@contextmanager
+def the_helper():
+    command = [*AS_IN_ITS_UNIT, ROOT / "sbin/countermon-guests"]
+    with open(OUT / "helper.log", "w") as log, running(command, stderr=log):
+        yield
+
+
+@contextmanager
+def the_daemon():
+    command = [*AS_NOBODY, *COUNTERMON, "run", f"--state.dir={STATE}"]
+    with open(OUT / "daemon.log", "w") as log, running(command, stderr=log) as process:
+        daemon = Daemon(process, PORT, OUT / "daemon.log")
+        eventually(lambda: process.poll() is not None or daemon.get("/-/ready"), 120)
+        assert process.poll() is None, daemon.log()
+        yield daemon
+
+
 def main():
     let_anyone_run_the_checkout()
     PRELOAD.write_text(str(2**32 - 20_000_000))
@@ -140,19 +158,11 @@ def main():
     note("uuid", json.loads(sh("xl list -l web1"))[0]["config"]["c_info"]["uuid"])
     note("permissions", sh("xenstore-ls -f -p /local/domain"))
 
-    run = [*AS_NOBODY, *COUNTERMON, "run", f"--state.dir={STATE}"]
-    with (
-        open(OUT / "helper.log", "w") as helper_log,
-        open(OUT / "daemon.log", "w") as daemon_log,
-        running([*AS_IN_ITS_UNIT, ROOT / "sbin/countermon-guests"], stderr=helper_log),
-    ):
+    with the_helper():
         note_seconds_until_mapped("running guest mapped", "vif1.0", "web1")
         note("start", idle_truth("vif1.0"))
-        with running(run, stderr=daemon_log) as process:
-            daemon = Daemon(process, PORT, OUT / "daemon.log")
-            eventually(lambda: process.poll() is not None or daemon.get("/-/ready"), 120)
-            assert process.poll() is None, daemon.log()
-            note("daemon status", Path(f"/proc/{process.pid}/status").read_text())
+        with the_daemon() as daemon:
+            note("daemon status", Path(f"/proc/{daemon.process.pid}/status").read_text())
             through_a_wrap(daemon)
             through_changes(daemon)
             note("usage", result_of(start_countermon("usage", "--state.dir", STATE)))

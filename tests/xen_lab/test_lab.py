@@ -39,8 +39,7 @@ class Seen(dict):
         return sum(self[stage]["truth"][counter] for stage in stages) - self["start"][counter]
 
 
-@pytest.fixture(scope="module")
-def seen(tmp_path_factory):
+def run_in_the_lab(module, tmp_path_factory):
     needs.root()
     lab = Path(os.environ.get("XEN_LAB") or pytest.skip("needs XEN_LAB, the path of the Xen lab"))
     # A copy, because the lab caches files, and an edit during the run would reach it in part.
@@ -49,13 +48,24 @@ def seen(tmp_path_factory):
     for name in ("countermon", "sbin", "tests"):
         shutil.copytree(needs.ROOT / name, copy / name)
     script = copy / "scenario.sh"
-    script.write_text(f"exec {shlex.quote(sys.executable)} -m tests.xen_lab.scenario\n")
-    (OUT / "seen.json").unlink(missing_ok=True)
+    script.write_text(f"exec {shlex.quote(sys.executable)} -m tests.xen_lab.{module}\n")
+    out = OUT / module
+    (out / "seen.json").unlink(missing_ok=True)
     program = lab / "xen-lab" if lab.is_dir() else lab
-    options = ["--narrow", "--out", OUT, "--timeout", str(LAB_SECONDS)]
+    options = ["--narrow", "--out", out, "--timeout", str(LAB_SECONDS)]
     subprocess.run([program.resolve(), "run", *options, script], cwd=copy)
-    assert (OUT / "seen.json").exists(), "the lab did not get as far as a guest"
-    return Seen(json.loads((OUT / "seen.json").read_text()))
+    assert (out / "seen.json").exists(), "the lab did not get as far as a guest"
+    return Seen(json.loads((out / "seen.json").read_text()))
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    return run_in_the_lab("scenario", tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def last_bytes(tmp_path_factory):
+    return run_in_the_lab("last_bytes", tmp_path_factory)
 
 
 def test_the_daemon_is_unprivileged(seen):
@@ -130,4 +140,20 @@ def test_the_helper_does_not_need_its_refresh_each_minute_to_notice_a_change(see
 
 def test_the_helper_had_nothing_to_complain_of(seen):
     assert seen["rename"]
-    assert (OUT / "helper.log").read_text() == ""
+    assert (OUT / "scenario/helper.log").read_text() == ""
+
+
+@pytest.mark.parametrize("change", ["reconnects", "save and restore", "migration"])
+def test_a_guest_whose_vif_goes_under_traffic_has_no_doubt(last_bytes, change):
+    guest, devices = last_bytes["guests"][change]
+    truths = [last_bytes["truth"][device] for device in devices]
+    (row,) = (row for row in last_bytes["usage"]["json"]["usage"] if row["guest"] == guest)
+    for side, direction in enumerate(("sent", "received")):
+        true_bytes = sum(truth[side] for truth in truths)
+        assert row[f"{direction}_bytes"] == row[f"{direction}_max_bytes"] == true_bytes
+
+
+def test_each_reconnect_is_one_event(last_bytes):
+    events = last_bytes["events"]["json"]["events"]
+    kinds = [event["kind"] for event in events if event["guest"] == "flaky"]
+    assert sorted(kinds) == ["reset"] * 4 + ["vanished"]
