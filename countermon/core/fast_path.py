@@ -5,7 +5,6 @@ wrap. It then does just what `booking.py` would do, at a twentieth of the cost. 
 holds the two to the same results.
 """
 
-import math
 from typing import cast
 
 from countermon.core.evidence import SMALL_RISE
@@ -20,6 +19,7 @@ from countermon.core.physics import (
     TOP_VALUES,
     WIDE_BITS,
 )
+from countermon.core.rates import FOR_EVER_NS
 from countermon.core.reading import BYTES, PACKETS, SECOND_NS, SIDES, Reading, Values
 from countermon.core.settings import Settings
 from countermon.core.signals import only_uptime_went_on
@@ -45,10 +45,12 @@ class FastPath:
         "_limit",
         "_no_packets",
         "_rx_ceiling",
+        "_rx_chatter",
         "_rx_traffic",
         "_safe_ns",
         "_state",
         "_tx_ceiling",
+        "_tx_chatter",
         "_tx_traffic",
     )
 
@@ -72,6 +74,7 @@ class FastPath:
         self._absent = tuple([value is None for value in values]) if None in values else None
         self._last = numbers(values) if self._absent else cast(Counts, values)
         self._rx_traffic, self._tx_traffic = (each.traffic for each in state.directions)
+        self._rx_chatter, self._tx_chatter = self._rx_traffic.chatter, self._tx_traffic.chatter
         self._rx_ceiling, self._tx_ceiling = (_ceiling(state, settings, side) for side in SIDES)
         sides = [side for side in SIDES if values[BYTES + side] is not None]
         self._no_packets = all(values[PACKETS + side] is None for side in sides)
@@ -81,7 +84,8 @@ class FastPath:
         wide = all(state.directions[side].width.bits == WIDE_BITS for side in sides)
         self._cached = is_cached(settings, state.reading)
         stale_ns = LONGEST_CACHE_NS if self._cached else 0
-        self._safe_ns = math.inf if wide else (NARROW_MODULUS - 2) / self._limit - 1 - stale_ns
+        wrap_ns = int((NARROW_MODULUS - 2) / self._limit)
+        self._safe_ns = FOR_EVER_NS if wide else wrap_ns - 1 - stale_ns
         # Behind a cache, only packets of a usual size are known to be in step with the bytes.
         bound_by_packets = self._cached and not wide
         self._largest_packet = ETHERNET_FRAME_BYTES if bound_by_packets else LARGEST_PACKET_BYTES
@@ -103,20 +107,20 @@ class FastPath:
     def take(self, since_ns: int, time_ns: int, values: Values) -> bool:
         """Count `values`, the last ones having stood until `since_ns`. False if it cannot."""
         # Spelled out, since this runs for every busy interface at every poll.
+        new: Counts = values  # type: ignore[assignment]
         if self._absent:
             if tuple([value is None for value in values]) != self._absent:
                 return False
             new = numbers(values)
-        else:
-            new = cast(Counts, values)
         rx_count, tx_count, rx_value, tx_value, rx_errors, tx_errors, rx_drops, tx_drops = new
-        last, state = self._last, self._state
+        last = self._last
+        state = self._state
         rx_packets, tx_packets = rx_count - last[0], tx_count - last[1]
         rx, tx = rx_value - last[2], tx_value - last[3]
         if since_ns < state.time_ns:
             since_ns = state.time_ns
         elapsed_ns = time_ns - since_ns
-        most, largest = self._limit * elapsed_ns, self._largest_packet
+        most, largest = int(self._limit * elapsed_ns), self._largest_packet
         if not (
             0 <= rx_packets * SMALLEST_PACKET_BYTES <= rx < most
             and 0 <= tx_packets * SMALLEST_PACKET_BYTES <= tx < most
@@ -138,10 +142,12 @@ class FastPath:
                     state.before_move_ns = since_ns
                 if since_ns - state.moved_ns <= LONGEST_CACHE_NS:  # it may be catching up
                     since_ns, elapsed_ns = state.moved_ns, time_ns - state.moved_ns
-            if rx:
+            if rx and not 0 < rx_packets <= self._rx_chatter:
                 self._rx_traffic.learn(rx, rx_packets, elapsed_ns)
-            if tx:
+                self._rx_chatter = self._rx_traffic.chatter
+            if tx and not 0 < tx_packets <= self._tx_chatter:
                 self._tx_traffic.learn(tx, tx_packets, elapsed_ns)
+                self._tx_chatter = self._tx_traffic.chatter
             state.rates.add(since_ns, time_ns, rx, tx)
             state.moved_ns = time_ns
         state.time_ns, state.values, self._last = time_ns, values, new

@@ -22,7 +22,7 @@ def safe_interval_seconds(tracker: Tracker, now_ns: int) -> float:
     """Of the worse direction, at its recent peak."""
     state = tracker.state
     (rx, tx), (rx_peak, tx_peak) = state.directions, state.rates.peaks(now_ns)
-    wraps_per_second = max(rx_peak / (1 << rx.width.bits), tx_peak / (1 << tx.width.bits))
+    wraps_per_second = max(math.ldexp(rx_peak, -rx.width.bits), math.ldexp(tx_peak, -tx.width.bits))
     return 1 / wraps_per_second if wraps_per_second else math.inf
 
 

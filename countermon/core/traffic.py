@@ -24,6 +24,9 @@ SAME_SIZE = 0.08
 STEADY_STEPS = 3
 """The packet size is steady once it has been the same for so many steps."""
 
+CHATTER_PACKETS = 10
+"""So few in a step are broadcasts and keep-alives. Like an idle step, they teach nothing new."""
+
 TRICKLE = 0.01
 """A step with less than this share of the recent packets does not break a steady size."""
 
@@ -38,6 +41,8 @@ class TrafficModel:
 
     def learn(self, octets: int, packets: int, elapsed_ns: int) -> None:
         """Take a step that had traffic. This runs for every busy interface at every poll."""
+        if 0 < packets <= self.chatter:
+            return
         rate = self.last_rate = octets / elapsed_ns
         faded = self.peak_rate * MEMORY
         self.peak_rate = rate if rate > faded else faded
@@ -53,6 +58,11 @@ class TrafficModel:
                 self.same_size_steps = 0
             self.octets = self.octets * MEMORY + octets
             self.packets = self.packets * MEMORY + packets
+
+    @property
+    def chatter(self) -> int:
+        """The most packets in a step that `learn` passes over."""
+        return CHATTER_PACKETS if self.packets else 0
 
     @property
     def packet_bytes(self) -> float:

@@ -111,7 +111,8 @@ class Engine:
         for target in targets:
             with target.lock:
                 every += target.series.values()
-        narrow = sum(any(side.width.narrow for side in s.tracker.state.directions) for s in every)
+        widths = [series.tracker.state.directions for series in every]
+        narrow = sum([rx.width.narrow or tx.width.narrow for rx, tx in widths])
         count = "1 interface" if len(every) == 1 else f"{len(every)} interfaces"
         parts = [
             f"polling {count}, {narrow} with narrow counters" if narrow else f"polling {count}"

@@ -23,6 +23,7 @@ from countermon.text import decode_name
 from countermon.xen.names import vif_of
 
 _NO_GETSTATS = (errno.EOPNOTSUPP, errno.EINVAL)
+_RX, _TX = (BYTES + side for side in SIDES)
 
 
 class _Found(NamedTuple):
@@ -45,6 +46,7 @@ class NetlinkSource:
         self._names: dict[int, str] = {}  # of every interface
         self._known: dict[int, _Known] = {}  # the wanted ones
         self._values: dict[int, tuple[int, ...]] = {}
+        self._off: set[int] = set()  # without a carrier
         self._chunks: list[bytes] = []
         self._rows: list[int] = []  # in each chunk
         self._news: list[_Found] = []  # messages that no scan has passed on yet
@@ -78,6 +80,8 @@ class NetlinkSource:
                 hints = known.hints._replace(
                     carrier_changes=link.carrier_changes, carrier=link.carrier
                 )
+                if link.carrier == 0:
+                    self._off.add(ifindex)
                 self._known[ifindex], self._values[ifindex] = (
                     known._replace(hints=hints),
                     link.values,
@@ -128,7 +132,7 @@ class NetlinkSource:
 
     def _note_moves(self, scan: Scan, chunks: list[bytes], changed: set[int]) -> int:
         """The hot loop. Gives the number of rows, and adds to `changed` what needs its hints."""
-        values, known, moved = self._values, self._known, scan.moved
+        values, names, off, moved = self._values, self._names, self._off, scan.moved
         counts = []
         for number, chunk in enumerate(chunks):
             if number < len(self._chunks) and chunk == self._chunks[number]:
@@ -139,17 +143,12 @@ class NetlinkSource:
             for ifindex, new in rows:
                 old = values.get(ifindex, new)
                 if old != new and ifindex not in changed:
-                    device, hints, _ = known[ifindex]
                     # The kernel may announce a carrier change a second after its effect.
-                    if (
-                        new[BYTES] < old[BYTES]
-                        or new[BYTES + 1] < old[BYTES + 1]
-                        or hints.carrier == 0
-                    ):
+                    if new[_RX] < old[_RX] or new[_TX] < old[_TX] or ifindex in off:
                         changed.add(ifindex)
                     else:
                         values[ifindex] = new
-                        moved.append((device, new))
+                        moved.append((names[ifindex], new))
         self._chunks, self._rows = chunks, counts
         return sum(counts)
 
@@ -219,6 +218,7 @@ class NetlinkSource:
         for ifindex, link, time_ns, age_ns in found:
             was, old = self._known.pop(ifindex, None), self._values.pop(ifindex, ())
             listed = self._names.pop(ifindex, None) is not None
+            self._off.discard(ifindex)
             if link:
                 device = self._names[ifindex] = decode_name(link.name)
                 scan.highest_ifindex = max(scan.highest_ifindex, ifindex)
@@ -230,6 +230,8 @@ class NetlinkSource:
                 self._known[ifindex] = known = _Known(
                     device, hints, info._replace(alias=link.alias)
                 )
+                if carrier == 0:
+                    self._off.add(ifindex)
                 values = _without_lost_side(old, link.values) if age_ns else link.values
                 self._values[ifindex] = old if None in values else link.values
                 scan.samples.append(
