@@ -1,6 +1,7 @@
 """Simulated histories for `bench.accuracy`. Each gives its readings and the true bytes received."""
 
 import math
+import random
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,6 +11,9 @@ from tests.simulator import MBIT, Interface
 
 MAX_BYTES_PER_SECOND = 1000 * MBIT
 """Every trace is on a 1 Gbit/s link, and every tool that takes a limit is told so."""
+
+SIZE_SPREAD = 0.5
+"""In recordings, the logarithm of the mean packet size moves by 0.5 to 0.9 between polls."""
 
 Trace = tuple[list[Reading], int]
 
@@ -25,6 +29,18 @@ def a_day_at_five_minutes(**shape: Any) -> Trace:
     readings = [vif.reading()]
     for poll in range(288):
         readings += vif.poll(1, 300, (20 + 580 * math.sin(math.pi * poll / 288) ** 2) * MBIT)
+    return readings, vif.truth["rx_bytes"]
+
+
+def a_day_of_mixed_packets(change_share: float) -> Trace:
+    """The same day. The mean packet size changes at this share of the polls, as real ones do."""
+    vif, rng, size = Interface(queues=2), random.Random(1), 1200.0
+    readings = [vif.reading()]
+    for poll in range(288):
+        if rng.random() < change_share:
+            size = min(max(1200 * rng.lognormvariate(0, SIZE_SPREAD), 100), 60_000)
+        rate = (20 + 580 * math.sin(math.pi * poll / 288) ** 2) * MBIT
+        readings += vif.poll(1, 300, rate, size)
     return readings, vif.truth["rx_bytes"]
 
 
@@ -65,5 +81,7 @@ TRACES: dict[str, Callable[[], Trace]] = {
     "2 queues, 10 s, 11 reconnects": partial(reconnects, queues=2),
     "2 queues, 1 s, 4 min unpolled": four_minutes_unpolled,
     "2 queues, 5 min, a day": a_day_at_five_minutes,
+    "The same, another packet size at each poll": partial(a_day_of_mixed_packets, 1),
+    "The same, another packet size about hourly": partial(a_day_of_mixed_packets, 1 / 12),
     "The same, no packet counts": partial(a_day_at_five_minutes, packets=False),
 }

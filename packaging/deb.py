@@ -18,7 +18,7 @@ from countermon.cli.main import build_parser
 # Debian's own builds get its security updates.
 DEBIAN_DEPENDENCY = {
     "bcrypt": "python3-bcrypt",
-    "cattrs": "python3-attr, python3-typing-extensions",  # carried
+    "cattrs": None,  # carried
     "cryptography": "python3-cryptography",
     "h11": "python3-h11 (>= 0.14.0-1.1~)",  # has 0.16's fix for chunked encoding
     "isal": None,  # recommended: zlib does without it
@@ -32,7 +32,8 @@ DEBIAN_DEPENDENCY = {
 
 # Debian 12 and 13 have pysnmp 4. The newest 7.1 releases import AES from a module that
 # Debian's cryptography lacks, and would have no SNMPv3 privacy.
-CARRIED = ("pysnmp==7.1.21", "pyasn1>=0.6.4,<0.7")
+# Debian 12's cattrs cannot give a named tuple its field names.
+CARRIED = ("pysnmp==7.1.21", "pyasn1>=0.6.4,<0.7", "cattrs>=24.1,<24.2", "attrs>=23.1")
 
 COMPLETIONS = {
     "bash": "usr/share/bash-completion/completions/countermon",
