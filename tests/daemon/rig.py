@@ -26,6 +26,7 @@ class Rig:
         self.boot_id = boot_id()
         monkeypatch.setattr(time, "clock_gettime_ns", lambda _: self.uptime_ns)
         monkeypatch.setattr(time, "time_ns", lambda: self.wall_ns)
+        monkeypatch.setattr(Engine, "_point_poller", lambda _: None)
         for module in ("daemon.keeper", "daemon.local_target", "sources.local"):
             monkeypatch.setattr(f"countermon.{module}.boot_id", lambda: self.boot_id)
 
@@ -46,6 +47,10 @@ class Rig:
         for _ in range(count):
             self.wait(seconds)
             self.engine.local.poll()
+
+    def deliver(self, poll):
+        """An SNMP target's poll. No poller runs."""
+        self.engine._deliver(poll)
 
     def set(self, device, **values):
         """New values, and polls enough to settle them."""
