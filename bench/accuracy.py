@@ -20,7 +20,7 @@ from bench.accuracy_traces import MAX_BYTES_PER_SECOND, TRACES
 from countermon.config.model import Config
 from countermon.core.reading import BYTES, RX
 from countermon.errors import UserError
-from countermon.sources.log import Recorder, open_log
+from countermon.history.log.reader import Recorder, open_log
 from countermon.tables import open_table
 
 PROGRAMS = ("prometheus", "promtool", "rrdtool")

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from countermon.sources.scan import boot_id
+from countermon.sources.kernel.scan import boot_id
 from tests.rigs.network import Host
 
 FIRST_IFINDEX = 100

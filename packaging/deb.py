@@ -23,11 +23,15 @@ DEBIAN_DEPENDENCY = {
     "h11": "python3-h11 (>= 0.14.0-1.1~)",  # has 0.16's fix for chunked encoding
     "isal": None,  # recommended: zlib does without it
     "numpy": "python3-numpy",
+    "prometheus-client": "python3-prometheus-client",
+    "pyasn1": None,  # carried
     "pysnmp": None,  # carried
     "python-dateutil": "python3-dateutil",
     "pyyaml": "python3-yaml",
     "rich": "python3-rich (>= 13)",
+    "tornado": "python3-tornado",
     "tzdata": "tzdata",
+    "voluptuous": "python3-voluptuous",
 }
 
 # Debian 12 and 13 have pysnmp 4. The newest 7.1 releases import AES from a module that

@@ -7,9 +7,9 @@ import random
 from dataclasses import dataclass, field
 
 from countermon.core.reading import COUNTERS
-from countermon.core.report import interface_report
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
+from countermon.report.entry import interface_report
 from tests.simulator import MBIT, SIDES, Interface
 
 SHAPES = ((32, 1), (32, 2), (32, 2), (32, 4), (32, 8), (32, 16), (40, 1), (64, 1), (64, 1))

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from countermon.cli.main import COMMANDS, build_parser
-from countermon.export import metrics_table
+from countermon.metrics import families
 from tests.rigs.needs import ROOT
 from tests.rigs.processes import countermon
 
@@ -32,7 +32,7 @@ def page(name):
 def test_the_metrics_page_lists_every_metric_and_no_other():
     listed = re.findall(r"`((?:countermon|process)_\w+)`", page("metrics"))
     spelled_out = {name.replace("DIR", way) for name in listed for way in ("receive", "transmit")}
-    assert spelled_out == {family.name for family in metrics_table.ALL}
+    assert spelled_out == {family.name for family in families.ALL}
 
 
 @pytest.mark.parametrize("command", COMMANDS)

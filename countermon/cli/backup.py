@@ -3,13 +3,13 @@
 import argparse
 from contextlib import closing
 
+from countermon.billing.output import print_warnings
+from countermon.billing.period import Calendar
 from countermon.cli import options
-from countermon.cli.usage_output import print_warnings
 from countermon.config.state_dir import reader_state_dir
 from countermon.errors import UserError
 from countermon.store.backup import write_backup
 from countermon.store.flush import Flush
-from countermon.store.period import Calendar
 from countermon.store.reader import StoreReader
 from countermon.text import printable
 

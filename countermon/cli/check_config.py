@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     args.config_file = args.file or args.config_file
     config = options.load_config(args, with_snmp=True)
     if config.web_config_file:
-        from countermon.export.web_config import load_web_config
+        from countermon.web.tls import load_web_config
 
         load_web_config(config.web_config_file)
     if config.sysfs and not (config.sysfs / "class" / "net").is_dir():

@@ -4,11 +4,11 @@ import argparse
 import textwrap
 import time
 
-from countermon.cli.usage_options import add_report_options, period_chooser, store_places
-from countermon.cli.usage_output import Row, print_csv, print_json, print_warnings
-from countermon.store.event_report import COLUMNS, event_rows
-from countermon.store.fleet import open_fleet
-from countermon.store.period import Calendar
+from countermon.billing.events import COLUMNS, event_rows
+from countermon.billing.fleet import open_fleet
+from countermon.billing.output import Row, print_csv, print_json, print_warnings
+from countermon.billing.period import Calendar
+from countermon.cli.store_options import add_report_options, period_chooser, store_places
 from countermon.text import printable
 from countermon.units import format_duration
 

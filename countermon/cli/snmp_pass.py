@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from countermon.export.snmp_pass.columns import Columns
-    from countermon.export.snmp_pass.protocol import serve
+    from countermon.snmp_pass.columns import Columns
+    from countermon.snmp_pass.protocol import serve
 
     # snmpd's user cannot read the secrets of the snmp section, and has no use for them.
     columns = Columns(lambda: options.load_config(args, with_snmp=False), _report)

@@ -7,14 +7,14 @@ import time
 from collections.abc import Iterable
 from fractions import Fraction
 
+from countermon.billing.fleet import open_fleet
+from countermon.billing.output import Row, print_csv, print_json, print_warnings
+from countermon.billing.period import Calendar
+from countermon.billing.plans import parse_nics, read_plans
+from countermon.billing.table import print_usage
 from countermon.cli import options
-from countermon.cli.usage_options import add_report_options, period_chooser, store_places
-from countermon.cli.usage_output import Row, print_csv, print_json, print_warnings
-from countermon.cli.usage_table import print_usage
+from countermon.cli.store_options import add_report_options, period_chooser, store_places
 from countermon.errors import UserError
-from countermon.store.fleet import open_fleet
-from countermon.store.period import Calendar
-from countermon.store.plans import parse_nics, read_plans
 
 SOMEONE_IS_OVER = 1
 
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     if args.over is not None and not any(plan.quota_bytes for plan in plans or ()):
         raise UserError("; ".join([f"no plan in {args.plans} has a quota", *warnings]))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start idle threads
-    from countermon.store.usage_report import SPLIT_COLUMN, Query, UsageReport
+    from countermon.billing.usage import SPLIT_COLUMN, Query, UsageReport
 
     calendar = Calendar(args.timezone)
     with open_fleet(store_places(args)) as fleet:

@@ -8,7 +8,7 @@ from pathlib import Path
 from countermon.config import values
 from countermon.config.model import LOCAL, Config, Override, StaticGuest
 from countermon.config.patterns import parse_pattern
-from countermon.config.snmp import parse_snmp
+from countermon.config.snmp.targets import parse_snmp
 from countermon.config.strict import Section, Value, read_file
 from countermon.errors import UserError
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from countermon.config.snmp import SnmpConfig
+from countermon.config.snmp.targets import SnmpConfig
 from countermon.core.reading import SECOND_NS
 
 LOCAL = "local"

@@ -23,7 +23,7 @@ from countermon.core.rates import FOR_EVER_NS
 from countermon.core.reading import BYTES, PACKETS, SECOND_NS, SIDES, Reading, Values
 from countermon.core.settings import Settings
 from countermon.core.signals import only_uptime_went_on
-from countermon.core.state import Counts, State, numbers
+from countermon.core.state import Counts, TrackerState, numbers
 from countermon.core.step import is_cached
 from countermon.core.traffic import BURST
 
@@ -55,7 +55,7 @@ class FastPath:
     )
 
     @classmethod
-    def open(cls, state: State, settings: Settings) -> "FastPath | None":
+    def open(cls, state: TrackerState, settings: Settings) -> "FastPath | None":
         """None while anything is in doubt."""
         if state.waiting or state.former_levels:
             return None
@@ -68,7 +68,7 @@ class FastPath:
                 return None
         return cls(state, settings) if state.believed else None
 
-    def __init__(self, state: State, settings: Settings) -> None:
+    def __init__(self, state: TrackerState, settings: Settings) -> None:
         values = state.values
         self._state, self._from_kernel = state, settings.cache_ns == 0
         self._absent = tuple([value is None for value in values]) if None in values else None
@@ -154,7 +154,7 @@ class FastPath:
         return True
 
 
-def _ceiling(state: State, settings: Settings, side: int) -> int:
+def _ceiling(state: TrackerState, settings: Settings, side: int) -> int:
     """The least value at which the rules or the width must have a look."""
     width, value = state.directions[side].width, state.values[BYTES + side]
     if value is None:

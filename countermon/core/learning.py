@@ -6,12 +6,14 @@ from countermon.core.evidence import Change
 from countermon.core.physics import ETHERNET_FRAME_BYTES, LARGEST_PACKET_BYTES
 from countermon.core.reading import BYTES, PACKETS, SIDE_NAMES, Reading
 from countermon.core.settings import Settings
-from countermon.core.state import State
+from countermon.core.state import TrackerState
 from countermon.core.step import pair
 from countermon.core.width import too_few_bytes
 
 
-def observe_widths(state: State, settings: Settings, old: Reading, new: Reading) -> list[Event]:
+def observe_widths(
+    state: TrackerState, settings: Settings, old: Reading, new: Reading
+) -> list[Event]:
     """Let the widths see a reading that is believed."""
     events = []
     for side, direction in enumerate(state.directions):

@@ -4,7 +4,7 @@ import math
 
 from countermon.core.physics import LONGEST_CACHE_NS, WIDE_BITS
 from countermon.core.tracker import Tracker
-from countermon.core.width import Finding
+from countermon.core.width import KnownWidth
 
 
 def recent_rates(tracker: Tracker, now_ns: int) -> tuple[int, int]:
@@ -26,7 +26,7 @@ def safe_interval_seconds(tracker: Tracker, now_ns: int) -> float:
     return 1 / wraps_per_second if wraps_per_second else math.inf
 
 
-def worse_finding(tracker: Tracker) -> Finding:
+def narrower_width(tracker: Tracker) -> KnownWidth:
     """The narrower of the two directions' widths; unknown only if both are."""
     rx, tx = (direction.width.finding for direction in tracker.state.directions)
     return min(rx, tx, key=lambda found: (found.bits or WIDE_BITS + 1, -(found.queues or 0)))

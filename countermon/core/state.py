@@ -62,7 +62,7 @@ class Direction:
 
 
 @dataclass(slots=True)
-class State:
+class TrackerState:
     # The last reading that was counted.
     time_ns: int
     values: Values

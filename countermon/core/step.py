@@ -12,7 +12,7 @@ from countermon.core.physics import (
 from countermon.core.reading import BYTES, PACKETS, SIDES, Reading
 from countermon.core.settings import Settings
 from countermon.core.signals import Signal, carrier_changes, restart_signal
-from countermon.core.state import State
+from countermon.core.state import TrackerState
 
 
 def onward(old: int, new: int) -> int:
@@ -46,7 +46,7 @@ class Step:
 
     def __init__(
         self,
-        state: State,
+        state: TrackerState,
         settings: Settings,
         old: Reading,
         new: Reading,

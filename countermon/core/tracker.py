@@ -29,7 +29,7 @@ from countermon.core.rate_limit import RateLimit
 from countermon.core.rates import new_rates
 from countermon.core.reading import BYTES, ERRORS, Reading, Values
 from countermon.core.settings import Settings
-from countermon.core.state import State, numbers
+from countermon.core.state import TrackerState, numbers
 from countermon.core.step import Step, is_cached
 
 REPEATS = 2
@@ -46,7 +46,7 @@ class Tracker:
         self, settings: Settings, on_step: Callable[[CountedStep], None] | None = None
     ) -> None:
         self.settings, self._on_step = settings, on_step
-        self._state: State | None = None
+        self._state: TrackerState | None = None
         self._fast: FastPath | None = None
 
     @property
@@ -54,7 +54,7 @@ class Tracker:
         return self._state is not None
 
     @property
-    def state(self) -> State:
+    def state(self) -> TrackerState:
         assert self._state is not None, "no reading yet"
         return self._state
 
@@ -153,7 +153,7 @@ class Tracker:
 
     def _start(self, reading: Reading) -> Sequence[Event]:
         settings, (time_ns, values, hints, age_ns) = self.settings, reading
-        state = self._state = State(
+        state = self._state = TrackerState(
             time_ns,
             values,
             hints,
@@ -247,7 +247,7 @@ class Tracker:
     def zero_totals(self) -> None:
         self.state.zero_totals()
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: TrackerState) -> None:
         """Go on from a state, under this tracker's settings."""
         settings, self._state = self.settings, state
         state.limit.configured = settings.max_bytes_per_second

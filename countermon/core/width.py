@@ -26,7 +26,7 @@ LASTING_SHORTAGE = 2
 """Too few bytes in one reading may be a torn read; in two, the finding stays."""
 
 
-class Finding(NamedTuple):
+class KnownWidth(NamedTuple):
     bits: int | None = None
     basis: str | None = None
     queues: int | None = None
@@ -40,7 +40,7 @@ def too_few_bytes(octets: int, packets: int) -> bool:
     )
 
 
-UNKNOWN = Finding()
+UNKNOWN = KnownWidth()
 
 
 @dataclass(slots=True)
@@ -54,7 +54,7 @@ class Width:
     source_queues: int = 0
     type_bits: int | None = None
     evidence: tuple[int, int] | None = None  # a wrap's two values, or bytes and packets
-    finding: Finding = UNKNOWN
+    finding: KnownWidth = UNKNOWN
 
     @property
     def bits(self) -> int:
@@ -141,4 +141,4 @@ class Width:
         if bits is not None and bits < WIDE_BITS:
             queues = max(queues or 1, (self.top >> bits) + 1)
         if self.finding != (bits, basis, queues):
-            self.finding = Finding(bits, basis, queues)
+            self.finding = KnownWidth(bits, basis, queues)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from countermon.clock import now_ns
-from countermon.config import snmp
 from countermon.config.model import Config
+from countermon.config.snmp.targets import SnmpTarget
 from countermon.core.physics import LATE_VALUE_NS
 from countermon.core.reading import SECOND_NS, Reading
 from countermon.core.signals import TICK_NS, Signal, agent_restarted, restart_signal
@@ -13,8 +13,8 @@ from countermon.daemon.newcomers import Newcomers
 from countermon.daemon.saved_state import SavedSource
 from countermon.daemon.series import Series
 from countermon.daemon.target import Target
+from countermon.guests.names import vif_of
 from countermon.sources.poll import Poll, Sample
-from countermon.xen.names import vif_of
 
 AGENT_START_NS = 5 * SECOND_NS
 
@@ -27,13 +27,13 @@ class AgentTarget(Target):
 
     def __init__(
         self,
-        agent: snmp.Target,
+        agent: SnmpTarget,
         config: Config,
-        wake_keeper: Callable[[bool], None],
+        wake_persister: Callable[[bool], None],
         local: LocalTarget,
     ) -> None:
         self.agent, self._local = agent, local
-        super().__init__(agent.name, config, wake_keeper)
+        super().__init__(agent.name, config, wake_persister)
         self._same_host = False  # once true it stays, since a partial poll cannot tell
         self._mapping_text: str | None = None
         self._host_boot_id: str | None = None

@@ -1,4 +1,4 @@
-"""All targets and the keeper, as one thing that can be polled, reloaded and served."""
+"""All targets and the persister, as one thing that can be polled, reloaded and served."""
 
 import logging
 import os
@@ -11,16 +11,16 @@ from countermon.clock import now_ns
 from countermon.config.model import Config
 from countermon.config.state_dir import state_dir
 from countermon.core.reading import SECOND_NS
-from countermon.core.report import SCHEMA, severity
 from countermon.daemon import views
 from countermon.daemon.agent_target import AgentTarget
-from countermon.daemon.keeper import Keeper
 from countermon.daemon.local_target import LocalTarget
+from countermon.daemon.persistence.persister import Persister
 from countermon.daemon.series import Series
 from countermon.daemon.target import Target
-from countermon.export import metrics_table as table
-from countermon.export.metrics_process import process_values
-from countermon.export.metrics_text import ONE, Group, Renderer, Row, labels
+from countermon.metrics import families as table
+from countermon.metrics.exposition import ONE, Group, Renderer, Row, labels
+from countermon.metrics.process import process_values
+from countermon.report.entry import SCHEMA, severity
 from countermon.sources.poll import Poll
 
 if TYPE_CHECKING:
@@ -42,19 +42,19 @@ class Engine:
         self._started = False
         self._renderer = Renderer()
         self._poller: SnmpPoller | None = None
-        self.local = LocalTarget(config, self._wake_keeper)
+        self.local = LocalTarget(config, self._wake_persister)
         self._agents = {agent.name: self._agent(agent.name) for agent in config.snmp.targets}
-        self._keeper = Keeper(
+        self._persister = Persister(
             state_dir(config), _host(config), config.retention_months, self.targets
         )
-        self._keeper.restore()
+        self._persister.restore()
 
     def _agent(self, name: str) -> AgentTarget:
         agent = next(target for target in self.config.snmp.targets if target.name == name)
-        return AgentTarget(agent, self.config, self._wake_keeper, self.local)
+        return AgentTarget(agent, self.config, self._wake_persister, self.local)
 
-    def _wake_keeper(self, commit: bool) -> None:
-        self._keeper.wake(commit)
+    def _wake_persister(self, commit: bool) -> None:
+        self._persister.wake(commit)
 
     def targets(self) -> list[Target]:
         return [self.local, *self._agents.values()]
@@ -62,7 +62,7 @@ class Engine:
     def start(self) -> None:
         """Makes the first poll."""
         self.local.poll()
-        self._keeper.start()
+        self._persister.start()
         self._started = True
         self._point_poller()
 
@@ -71,21 +71,24 @@ class Engine:
             self._poller.stop()
         if self._started:
             self.local.poll()
-        self._keeper.stop()
+        self._persister.stop()
 
     def reload(self, config: Config) -> None:
         applied = replace(config, sysfs=self.config.sysfs, state_dir=self.config.state_dir)
         if applied != config:
             log.warning("a new sysfs path or state directory takes effect at the next start")
         self.config = config = applied
-        self._keeper.host, self._keeper.retention_months = _host(config), config.retention_months
+        self._persister.host, self._persister.retention_months = (
+            _host(config),
+            config.retention_months,
+        )
         names = [agent.name for agent in config.snmp.targets]
         before = self._agents
         for agent in before.values():
             if agent.name not in names:
                 with agent.lock:
                     agent.retire_all()
-                self._keeper.adopt(agent)
+                self._persister.adopt(agent)
         self._agents = {name: before.get(name) or self._agent(name) for name in names}
         for target in self.targets():
             with target.lock:
@@ -120,7 +123,7 @@ class Engine:
         if self._agents:
             up = sum(agent.error is None for agent in targets[1:])
             parts.append(f"{up} of {len(self._agents)} SNMP targets up")
-        troubles = {"local poll": self.local.error, "store": self._keeper.error}
+        troubles = {"local poll": self.local.error, "store": self._persister.error}
         parts += [f"{what} failing" for what, error in troubles.items() if error]
         return "; ".join([*parts, "last reload refused"] if self.config_error else parts)
 
@@ -131,9 +134,9 @@ class Engine:
         for target in self.targets():
             for group, rows in views.metric_rows(target).items():
                 groups.setdefault(group, []).extend(rows)
-        keeper = self._keeper
-        keeper.write_journal()
-        own = keeper.error is None, keeper.failures, not self.config_error, *process_values()
+        persister = self._persister
+        persister.write_journal()
+        own = persister.error is None, persister.failures, not self.config_error, *process_values()
         groups[table.DAEMON] = [(labels(), own)]
         groups[table.BUILD] = [(labels(version=__version__), ONE)]
         return self._renderer.render(groups.items(), openmetrics)
@@ -148,7 +151,7 @@ class Engine:
             "boot_id": self.local.boot_id,
             "sysfs": self.config.sysfs_name,
             "sources": [self._health(target) for target in targets],
-            "store": {"ok": self._keeper.error is None, "error": self._keeper.error},
+            "store": {"ok": self._persister.error is None, "error": self._persister.error},
             "config": {"ok": self.config_error is None, "error": self.config_error},
         }
 
@@ -158,7 +161,7 @@ class Engine:
 
     def totals(self) -> dict[str, Any]:
         totals = views.totals(self.local)
-        self._keeper.write_journal()
+        self._persister.write_journal()
         return {"schema": SCHEMA, **totals}
 
     def healthy(self) -> bool:

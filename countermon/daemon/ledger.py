@@ -11,9 +11,9 @@ from typing import NamedTuple
 from countermon.core.reading import BYTES, SECOND_NS
 from countermon.daemon.saved_state import Listing, SavedAccount, SavedAccounts, Tally
 from countermon.daemon.series import Series
-from countermon.export.metrics_text import ONE, Row, labels
+from countermon.guests.owners import Owner
+from countermon.metrics.exposition import ONE, Row, labels
 from countermon.store.records import Batch, Claim, GuestName, Span, StoredEvent
-from countermon.xen.owners import Owner
 
 MILLISECOND_NS = 1_000_000
 
@@ -116,7 +116,9 @@ class Ledger:
     def release(self, series: Series, now_ns: int, totals: Tally | None = None) -> None:
         """Close the series' share of its exported counter. What follows belongs to nobody yet."""
         rx, tx = (totals or series.tally())[:2]
-        sent, received = (0, 0) if series.withheld else (rx - series.base[0], tx - series.base[1])
+        sent, received = (
+            (0, 0) if series.awaiting_zero else (rx - series.base[0], tx - series.base[1])
+        )
         if series.owner:
             account = self.accounts[series.owner[:2]]
             account.closed = account.closed[0] + sent, account.closed[1] + received
@@ -148,7 +150,7 @@ class Ledger:
             (sent, received), flagged = account.closed, False
             for series in account.live:
                 flagged = flagged or series.rows.reconnecting
-                if not series.withheld:
+                if not series.awaiting_zero:
                     totals, base = series.rows.totals, series.base
                     sent += totals[BYTES] - base[0]
                     received += totals[BYTES + 1] - base[1]
@@ -169,7 +171,7 @@ class Ledger:
     def unattributed_bytes(self, all_series: Iterable[Series], now_ns: int) -> int:
         total = self.unattributed
         for series in all_series:
-            if series.billed and not series.owner and not series.withheld:
+            if series.billed and not series.owner and not series.awaiting_zero:
                 if series.waiting_ns is not None and now_ns >= series.waiting_ns:
                     series.waiting_ns = series.saved = None
                 if series.waiting_ns is None:

@@ -11,9 +11,9 @@ from countermon.daemon.newcomers import Newcomers
 from countermon.daemon.saved_state import SavedSource
 from countermon.daemon.series import Series
 from countermon.daemon.target import Target
-from countermon.sources.local import open_local
-from countermon.sources.scan import Scan, Wanted, boot_id
-from countermon.xen.mapping_file import MappingFile
+from countermon.guests.mapping_file import MappingFile
+from countermon.sources.kernel.choice import open_local
+from countermon.sources.kernel.scan import Scan, Wanted, boot_id
 
 
 def wanted_by(config: Config) -> Wanted:
@@ -25,8 +25,8 @@ class LocalTarget(Target):
     shortest_interval_ns = SECOND_NS // 20
     leads_commits = True
 
-    def __init__(self, config: Config, wake_keeper: Callable[[bool], None]) -> None:
-        super().__init__(LOCAL, config, wake_keeper)
+    def __init__(self, config: Config, wake_persister: Callable[[bool], None]) -> None:
+        super().__init__(LOCAL, config, wake_persister)
         self.boot_id = boot_id()
         self._reader = open_local(config.sysfs, wanted_by(config))
         self._mapping = MappingFile(config.guest_mapping_file, self.boot_id)
@@ -34,7 +34,7 @@ class LocalTarget(Target):
         self._address = config.sysfs_name
         self._reselect = False
         self._watched_before: Wanted | None = None  # set after a restart, until the first poll
-        self._hurried_ns = 0
+        self._fast_ns = 0
 
     @property
     def address(self) -> str:
@@ -63,14 +63,14 @@ class LocalTarget(Target):
 
     @property
     def read_ns(self) -> int | None:
-        return self.polled_ns and max(self.polled_ns, self._hurried_ns)
+        return self.polled_ns and max(self.polled_ns, self._fast_ns)
 
     def interval_ns_of(self, series: Series) -> int:
-        return self.present_interval_ns if series.device in self.hurried else self.interval_ns
+        return self.present_interval_ns if series.device in self.fast_polled else self.interval_ns
 
     def rest(self, series: Series) -> None:
         super().rest(series)
-        if series.tracker.needs_repeats or series.device in self.hurried:
+        if series.tracker.needs_repeats or series.device in self.fast_polled:
             self._awake.add(series)
         else:
             self._awake.discard(series)
@@ -98,10 +98,10 @@ class LocalTarget(Target):
                     self.attribute_all()
             self.note_health(None, now_ns() - started_ns)
 
-    def poll_hurried(self) -> None:
+    def poll_fast(self) -> None:
         """An extra poll of the few interfaces that are near their limit."""
         try:
-            samples = self._reader.sample(set(self.hurried))
+            samples = self._reader.sample(set(self.fast_polled))
         except OSError:
             return  # the next full poll reports it
         if samples is None:
@@ -110,7 +110,7 @@ class LocalTarget(Target):
         with self.lock:
             for sample in samples:
                 self.take(sample)
-                self._hurried_ns = sample.reading.time_ns
+                self._fast_ns = sample.reading.time_ns
 
     def _apply(self, scan: Scan) -> None:
         """First what the kernel announced since the last poll, and then the poll itself."""

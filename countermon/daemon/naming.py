@@ -7,7 +7,7 @@ from countermon.core.reading import SECOND_NS
 from countermon.daemon.ledger import Ledger
 from countermon.daemon.series import Series
 from countermon.errors import UserError
-from countermon.xen.owners import Directory
+from countermon.guests.owners import Directory
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from countermon.core import risk
 from countermon.core.events import Event
 from countermon.core.physics import NARROW_BITS, WIDE_BITS
 from countermon.core.reading import COUNTERS, SECOND_NS, Reading
-from countermon.core.readout import worse_finding
+from countermon.core.readout import narrower_width
 from countermon.daemon.ledger import MILLISECOND_NS, Ledger
 from countermon.daemon.series import Series
 from countermon.store.records import StoredEvent
@@ -53,7 +53,7 @@ def note_event(ledger: Ledger, series: Series, event: Event) -> None:
         elapsed_ms = (new.time_ns - old.time_ns) // MILLISECOND_NS
         ledger.add_event(StoredEvent(*who, kind, message, elapsed_ms, _raw(old), _raw(new)))
     if kind == "width":
-        bits, basis, _ = worse_finding(series.tracker)
+        bits, basis, _ = narrower_width(series.tracker)
         if bits and bits < WIDE_BITS and _allowed(series, f"{bits} bits", 0, 1):
             message = (
                 f"narrow counter: it wraps at {bits} bits (basis: {basis}); totals are corrected"
@@ -68,7 +68,7 @@ def note_event(ledger: Ledger, series: Series, event: Event) -> None:
 def note_risk(ledger: Ledger, series: Series, safe_seconds: float, interval_ns: int) -> None:
     """Called while the configured interval is near the limit, or past it."""
     if _allowed(series, "risk", series.tracker.state.time_ns, 1):
-        bits = worse_finding(series.tracker).bits
+        bits = narrower_width(series.tracker).bits
         ratio = interval_ns / SECOND_NS / safe_seconds
         fills = f"fills {bits or NARROW_BITS} bits in {format_duration(safe_seconds)}"
         level = logging.WARNING if bits or ratio >= risk.CRITICAL_RISK else logging.INFO

@@ -17,11 +17,11 @@ from cattrs.cols import (
     namedtuple_dict_unstructure_factory,
 )
 
-from countermon.core.state import State
+from countermon.core.state import TrackerState
 from countermon.daemon.newcomers import Departed
+from countermon.guests.owners import Owner
 from countermon.sources.poll import Info
 from countermon.store.records import Batch
-from countermon.xen.owners import Owner
 
 FORMAT = 2
 
@@ -48,7 +48,7 @@ class Listing(NamedTuple):
 
 
 @dataclass
-class Header:
+class SavedHeader:
     format: int
     lineage: str  # the same for as long as no total may have been lost
     number: int  # of this capture
@@ -96,7 +96,7 @@ class SavedAccounts:
 class SavedSeries:
     device: str
     epoch: str
-    tracker: State
+    tracker: TrackerState
     booked_ns: int
     info: Info = NO_INFO
     gone: bool = False
@@ -137,13 +137,13 @@ class SavedTarget:
 
 @dataclass
 class SavedState:
-    header: Header
+    header: SavedHeader
     targets: list[SavedTarget] = field(default_factory=list)
     pending: list[SavedBatch] = field(default_factory=list)  # not in the store yet
 
 
 _RECORDS: dict[str, type] = {
-    "header": Header,
+    "header": SavedHeader,
     "target": SavedTimes,
     "source": SavedSource,
     "accounts": SavedAccounts,

@@ -8,13 +8,14 @@ from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
 from countermon.daemon.history import History
 from countermon.daemon.saved_state import NO_TALLY, Listing, SavedSeries, Tally
-from countermon.export.metrics_interface import InterfaceRows
+from countermon.guests.owners import Owner
+from countermon.metrics.rows import InterfaceRows
 from countermon.sources.poll import Info
-from countermon.xen.owners import Owner
 
 
 class Series:
     __slots__ = (
+        "awaiting_zero",
         "base",
         "billed",
         "booked",
@@ -36,7 +37,6 @@ class Series:
         "static",
         "tracker",
         "waiting_ns",
-        "withheld",
     )
 
     def __init__(self, device: str, settings: Settings, rows: InterfaceRows) -> None:
@@ -46,7 +46,7 @@ class Series:
         self.history = History()
         self.epoch = new_epoch()
         self.gone_ns: int | None = None
-        self.withheld = False  # its exported counters are about to restart at zero
+        self.awaiting_zero = False  # its exported counters are about to restart at zero
         self.noted: dict[str, tuple[int, int]] | None = None  # for the limits on logs and events
 
         self.billed = False  # its traffic is some guest's, known or not
@@ -85,7 +85,7 @@ class Series:
             booked_ns=self.booked_ns,
             info=self.info,
             gone=self.gone_ns is not None,
-            awaiting_zero=self.withheld,
+            awaiting_zero=self.awaiting_zero,
             billed=self.billed,
             billed_elsewhere=self.foreign,
             owner=self.owner,
@@ -101,7 +101,7 @@ class Series:
         """`shift_ns` turns the saved times into today's. The tracker's are today's already."""
         self.tracker.restore(saved.tracker)
         self.epoch, self.info, self.hints = saved.epoch, saved.info, self.tracker.latest.hints
-        self.withheld, self.foreign = saved.awaiting_zero, saved.billed_elsewhere
+        self.awaiting_zero, self.foreign = saved.awaiting_zero, saved.billed_elsewhere
         self.billed, self.owner, self.static = saved.billed, saved.owner, saved.static
         self.base, self.listed_as = (saved.base_rx, saved.base_tx), saved.listed_as
         self.booked, self.booked_ns = saved.booked, saved.booked_ns + shift_ns

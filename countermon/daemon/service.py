@@ -6,15 +6,14 @@ import signal
 import threading
 from collections.abc import Callable
 
-from countermon import __version__
+from countermon import __version__, logs
 from countermon.clock import now_ns
 from countermon.config.model import Config
 from countermon.core.reading import SECOND_NS
-from countermon.daemon import logs
 from countermon.daemon.engine import Engine
 from countermon.daemon.systemd import Notifier
 from countermon.errors import UserError
-from countermon.export.server import WebServer
+from countermon.web.server import WebServer
 
 log = logging.getLogger(__name__)
 
@@ -63,12 +62,12 @@ class Service:
     def _poll_until_stopped(self, polled_ns: int) -> None:
         engine, local, notifier = self._engine, self._engine.local, self._notifier
         longest_ns = min(LONGEST_SLEEP_NS, (notifier.watchdog_interval_ns or 1 << 62) // 2)
-        hurried_ns = status_ns = polled_ns
+        fast_ns = status_ns = polled_ns
         while True:
             interval_ns = local.interval_ns
             due_ns = polled_ns + interval_ns
             with local.lock:
-                wake_ns = min(due_ns, hurried_ns + local.present_interval_ns)
+                wake_ns = min(due_ns, fast_ns + local.present_interval_ns)
             sleep_ns = min(max(wake_ns - now_ns(), 0), longest_ns)
             if caught := signal.sigtimedwait(SIGNALS, sleep_ns / SECOND_NS):
                 if caught.si_signo == signal.SIGHUP:
@@ -78,11 +77,11 @@ class Service:
                     return
             time_ns = now_ns()
             if time_ns >= due_ns:
-                polled_ns = hurried_ns = next_due_ns(due_ns, interval_ns, time_ns) - interval_ns
+                polled_ns = fast_ns = next_due_ns(due_ns, interval_ns, time_ns) - interval_ns
                 local.poll()
             elif time_ns >= wake_ns:
-                hurried_ns = time_ns
-                local.poll_hurried()
+                fast_ns = time_ns
+                local.poll_fast()
             engine.progress_ns = time_ns
             notifier.watchdog()
             if time_ns - status_ns >= STATUS_EVERY_NS:

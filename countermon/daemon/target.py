@@ -27,7 +27,7 @@ from countermon.daemon.naming import Naming
 from countermon.daemon.newcomers import Newcomers
 from countermon.daemon.saved_state import SavedSource, Tally
 from countermon.daemon.series import Series, new_epoch
-from countermon.export.metrics_interface import InterfaceRows
+from countermon.metrics.rows import InterfaceRows
 from countermon.sources.poll import Sample
 from countermon.store.records import SLOT_SECONDS
 
@@ -49,13 +49,13 @@ class Target:
     shortest_interval_ns = 0
     leads_commits = False  # one commit a slot serves all targets
 
-    def __init__(self, name: str, config: Config, wake_keeper: Callable[[bool], None]) -> None:
-        """`wake_keeper(True)` asks for a commit; False, for a write of the journal."""
-        self.name, self.config, self.wake_keeper = name, config, wake_keeper
+    def __init__(self, name: str, config: Config, wake_persister: Callable[[bool], None]) -> None:
+        """`wake_persister(True)` asks for a commit; False, for a write of the journal."""
+        self.name, self.config, self.wake_persister = name, config, wake_persister
         self.lock = threading.Lock()
         self.series: dict[str, Series] = {}
         self.gone = Lingering()
-        self.hurried: dict[str, int] = {}  # device: the interval that it needs
+        self.fast_polled: dict[str, int] = {}  # device: the interval that it needs
         self.ledger = Ledger(name)
         self.naming = Naming(self.ledger, config)
         self.restart_at_zero = False  # the first poll's series must not show what they catch up on
@@ -93,7 +93,7 @@ class Target:
 
     @property
     def present_interval_ns(self) -> int:
-        return min(self.hurried.values(), default=self.interval_ns)
+        return min(self.fast_polled.values(), default=self.interval_ns)
 
     @property
     def read_ns(self) -> int | None:
@@ -156,7 +156,7 @@ class Target:
             self.book(watched=not gap)
             ledger.expire(time_ns)
             if self.leads_commits:
-                self.wake_keeper(True)
+                self.wake_persister(True)
         if gap:
             self._held_over_gap = [s for s in self.series.values() if s.tracker.state.waiting]
         elif self._held_over_gap:
@@ -206,7 +206,7 @@ class Target:
     def _add(self, sample: Sample, absent_ns: int | None) -> None:
         device, reading, info = sample
         series = self.series[device] = self.new_series(device)
-        series.withheld = self.restart_at_zero
+        series.awaiting_zero = self.restart_at_zero
         series.booked_ns = reading.time_ns if absent_ns is None else max(absent_ns, self.booted_ns)
         series.history.add(series.booked_ns, 0, 0)
         series.hints, series.info = reading.hints, info
@@ -268,36 +268,36 @@ class Target:
     def _after_update(self, series: Series, events: Sequence[Event]) -> None:
         tracker = series.tracker
         self._note(series, events)
-        if series.withheld and not tracker.state.waiting:
+        if series.awaiting_zero and not tracker.state.waiting:
             self._zero(series)
         rx, tx = tracker.state.directions
         if min(rx.width.bits, tx.width.bits) < WIDE_BITS:
             self._set_pace(series)
         else:
-            self.hurried.pop(series.device, None)
+            self.fast_polled.pop(series.device, None)
         self.rest(series)
 
     def _note(self, series: Series, events: Sequence[Event]) -> None:
         for event in events:
             notices.note_event(self.ledger, series, event)
         if events:
-            self.wake_keeper(False)
+            self.wake_persister(False)
 
     def _set_pace(self, series: Series) -> None:
         safe_seconds = safe_interval_seconds(series.tracker, series.tracker.state.time_ns)
         if safe_seconds < SLOT_SECONDS:
-            self.wake_keeper(False)  # after a kill, the last commit would be a wrap too old
+            self.wake_persister(False)  # after a kill, the last commit would be a wrap too old
         if self.interval_ns / SECOND_NS < risk.WARNING_RISK * safe_seconds:
-            self.hurried.pop(series.device, None)
+            self.fast_polled.pop(series.device, None)
             return
         needed_ns = max(int(safe_seconds * SECOND_NS / POLLS_PER_WRAP), self.shortest_interval_ns)
-        self.hurried[series.device] = min(needed_ns, self.interval_ns)
+        self.fast_polled[series.device] = min(needed_ns, self.interval_ns)
         notices.note_risk(self.ledger, series, safe_seconds, self.interval_ns)
 
     def _zero(self, series: Series) -> None:
         series.booked = Tally(*map(sub, series.booked, series.tally()))
         series.tracker.zero_totals()
-        series.base, series.epoch, series.withheld = (0, 0), new_epoch(), False
+        series.base, series.epoch, series.awaiting_zero = (0, 0), new_epoch(), False
 
     def attribute(self, series: Series) -> None:
         self.naming.attribute(series, self.polled_ns or series.booked_ns, self.interval_ns)
@@ -309,7 +309,7 @@ class Target:
         for series, device in moving:
             self.retire(device, time_ns)
             self.gone.pop(device, None)
-            self.hurried.pop(series.device, None)
+            self.fast_polled.pop(series.device, None)
             self.series[device], series.device = series, device
             series.rows = InterfaceRows(device, self.source, self.name)
             self.catch_up(series)
@@ -321,7 +321,7 @@ class Target:
         series = self.series.pop(device, None)
         if series is None:
             return
-        self.hurried.pop(device, None)
+        self.fast_polled.pop(device, None)
         self.catch_up(series)
         tracker = series.tracker
         self._note(series, tracker.vanish(time_ns) if vanished else tracker.finish())
@@ -337,7 +337,7 @@ class Target:
             self._note(series, [Event("vanished", message, last, after)])
         self.ledger.disown(series, last.time_ns)
         series.gone_ns = time_ns
-        if not series.withheld:
+        if not series.awaiting_zero:
             self.gone[device] = series
 
     def retire_all(self) -> None:

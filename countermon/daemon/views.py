@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 
 from countermon.clock import now_ns
 from countermon.core.reading import COUNTERS, SECOND_NS
-from countermon.core.report import Entry, interface_report
 from countermon.daemon import history
 from countermon.daemon.series import Series
 from countermon.daemon.target import Target
-from countermon.export import metrics_table as table
-from countermon.export.metrics_text import Group, Row, labels
+from countermon.metrics import families as table
+from countermon.metrics.exposition import Group, Row, labels
+from countermon.report.entry import Entry, interface_report
 
 _HEALTH_KEYS = (
     "up",
@@ -26,7 +26,7 @@ def metric_rows(target: Target) -> dict[Group, list[Row]]:
     """Takes the lock only to bring changed figures up to date; the text is made outside it."""
     with target.lock:
         target.gone.scraped_ns, polled_ns = now_ns(), target.read_ns or 0
-        shown = [series for series in target.series.values() if not series.withheld]
+        shown = [series for series in target.series.values() if not series.awaiting_zero]
         shown += target.gone.values()
         interval_ns = target.interval_ns
         for series in shown:
@@ -36,7 +36,7 @@ def metric_rows(target: Target) -> dict[Group, list[Row]]:
                 rows.show_findings(tracker, series.info, series.owner.guest if series.owner else "")
             elif series.shown is values and rows.at_rest:
                 continue
-            own_ns = target.interval_ns_of(series) if target.hurried else interval_ns
+            own_ns = target.interval_ns_of(series) if target.fast_polled else interval_ns
             rows.show_traffic(tracker, polled_ns, own_ns)
             series.shown = values
         ledger, health = target.ledger, source_health(target)
@@ -76,7 +76,7 @@ def entries(target: Target, names: Collection[str], interval_ns: int | None) -> 
         chosen = [s for s in target.series.values() if not names or _goes_by(s, names)]
     for series in chosen:
         with target.lock:  # afresh for each, so that a long report lets the polls through
-            if series.gone_ns is not None or series.withheld:
+            if series.gone_ns is not None or series.awaiting_zero:
                 continue
             entry = _entry(target, series, interval_ns)
         time.sleep(0)
@@ -120,7 +120,7 @@ def totals(target: Target) -> Entry:
             {"device": series.device, "ifindex": series.hints.ifindex, "epoch": series.epoch}
             | dict(zip(COUNTERS[:4], series.tracker.state.totals, strict=False))
             for series in target.series.values()
-            if not series.withheld
+            if not series.awaiting_zero
         ]
         age_ns = now_ns() - (target.polled_ns or 0)
     times = {"age_seconds": age_ns / SECOND_NS, "interval_seconds": target.interval_ns / SECOND_NS}

@@ -11,9 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countermon.cli import analyze, analyze_progress, plot_series
+from countermon.cli import analyze
+from countermon.cli.analyze import progress
 from countermon.cli.main import main
-from countermon.sources.log import open_log
+from countermon.history.log.reader import open_log
+from countermon.report.plot import panels
 from examples import regenerate
 from tests.rigs import needs
 from tests.simulator import MBIT, Interface
@@ -108,7 +110,7 @@ def test_a_real_routers_wrap_is_corrected(report):
 
 
 def test_progress_shows_on_a_terminal_and_stays_out_of_the_report(log_of, report, monkeypatch):
-    monkeypatch.setattr(analyze_progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setenv("TERM", "xterm")
     screen, terminal = pty.openpty()
     with open(terminal, "w") as stderr, monkeypatch.context() as patch:
@@ -165,11 +167,11 @@ def panel_of(path):
             analyze._subject(analyze._entry(name, device), devices)
             for name, device in devices.items()
         ]
-        return log.read(lambda readings: plot_series.trace(readings, subjects))[0]
+        return log.read(lambda readings: panels.trace(readings, subjects))[0]
 
 
 def test_the_plot_shows_all_traffic_and_what_slow_pollers_lose_in_few_points(log_of, monkeypatch):
-    monkeypatch.setattr(plot_series, "SLICES", 50)
+    monkeypatch.setattr(panels, "SLICES", 50)
     rows, truth = simulate("vif1.0", (600, 10, 200))
     panel = panel_of(log_of(rows))
     edges, rates = panel.corrected.edges_ns, panel.corrected.bytes_per_second

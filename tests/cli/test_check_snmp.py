@@ -4,20 +4,22 @@ import argparse
 
 import pytest
 
-from countermon.cli import check_snmp
+from countermon.cli.check import snmp as check_snmp
 from countermon.config.model import Config
 from countermon.config.secret import Secret
-from countermon.config.snmp import SnmpConfig, Target
-from countermon.config.snmp_auth import Auth
+from countermon.config.snmp.auth import Auth
+from countermon.config.snmp.targets import SnmpConfig, SnmpTarget
 from countermon.core.reading import SECOND_NS, Hints, Reading, values_of
-from countermon.core.report import interface_report
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
 from countermon.errors import UserError
+from countermon.report.entry import interface_report
 
 G = 2**32
 OURS, OTHER = Auth(2, Secret("ours")), Auth(2, Secret("other"))
-CONFIG = Config(snmp=SnmpConfig((Target("xen1", host="192.0.2.1", auth=OURS),), {"other": OTHER}))
+CONFIG = Config(
+    snmp=SnmpConfig((SnmpTarget("xen1", host="192.0.2.1", auth=OURS),), {"other": OTHER})
+)
 
 
 def target_of(*words):

@@ -7,9 +7,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countermon.config import snmp, snmp_auth
 from countermon.config.load import KEYS, load_file
 from countermon.config.model import Config, Override, StaticGuest
+from countermon.config.snmp import auth as snmp_auth
+from countermon.config.snmp import targets as snmp
 from countermon.errors import UserError
 from tests.rigs.needs import ROOT
 
@@ -100,7 +101,7 @@ def test_the_sample_shows_every_key_and_its_examples_work(load):
     uncommented = re.sub(r"(?m)^(    )# ", r"\1", SAMPLE.read_text())
     config = load(uncommented)
     assert config.overrides and config.static_guests
-    assert config.snmp.targets == (snmp.Target("xen1"),)
+    assert config.snmp.targets == (snmp.SnmpTarget("xen1"),)
     auths = yaml.safe_load(uncommented)["snmp"]["auths"]
     assert {key for auth in auths.values() for key in auth} == AUTH_KEYS
     for section, keys in SECTIONS.items():

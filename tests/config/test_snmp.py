@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countermon.config import snmp, snmp_auth
 from countermon.config.load import load_file
 from countermon.config.secret import Secret
-from countermon.config.snmp import Target, parse_address
-from countermon.config.snmp_auth import Auth, auth_from_environment
+from countermon.config.snmp import auth as snmp_auth
+from countermon.config.snmp import targets as snmp
+from countermon.config.snmp.auth import Auth, auth_from_environment
+from countermon.config.snmp.targets import SnmpTarget, parse_address
 from countermon.errors import UserError
 from tests.rigs.needs import ROOT
 
@@ -36,7 +37,7 @@ def test_every_key_of_a_target_is_read(load):
         "same_host: false, library: pysnmp"
     )
     assert load(with_auth("version: 1, community: 007", keys)).targets == (
-        Target(
+        SnmpTarget(
             name="xen1",
             host="2001:db8::1",
             port=1161,

@@ -1,9 +1,9 @@
 """Feeds readings to a tracker, and gives the report."""
 
 from countermon.core.reading import Hints, Reading, values_of
-from countermon.core.report import interface_report
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
+from countermon.report.entry import interface_report
 from tests.simulator import MBIT
 
 G = 2**32

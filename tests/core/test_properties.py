@@ -9,8 +9,15 @@ from hypothesis import strategies as st
 from countermon.core.reading import Hints, Reading
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
-from countermon.daemon.saved_state import FORMAT, Header, SavedSeries, SavedTimes, decode, encode
-from countermon.export.metrics_interface import InterfaceRows
+from countermon.daemon.saved_state import (
+    FORMAT,
+    SavedHeader,
+    SavedSeries,
+    SavedTimes,
+    decode,
+    encode,
+)
+from countermon.metrics.rows import InterfaceRows
 from countermon.sources.poll import Info
 from tests.core.follow import SECOND, G, follow, report, tracker
 from tests.histories import history, replay
@@ -127,7 +134,7 @@ def test_a_scrape_or_a_report_changes_nothing(seed):
 
 def saved_and_restored(followed):
     lines = [
-        encode(Header(FORMAT, "", 1, 0, None, False)),
+        encode(SavedHeader(FORMAT, "", 1, 0, None, False)),
         encode(SavedTimes("local", 0, 0, None)),
         encode(SavedSeries("vif1.0", "", followed.state, 0)),
     ]

@@ -5,8 +5,11 @@ import time
 from dataclasses import replace
 
 from countermon.config.model import Config
+from countermon.daemon import local_target
 from countermon.daemon.engine import Engine
-from countermon.sources.scan import boot_id
+from countermon.daemon.persistence import persister
+from countermon.sources.kernel import choice
+from countermon.sources.kernel.scan import boot_id
 from tests.rigs.processes import Scrape, countermon
 from tests.rigs.sysfs_tree import SysfsTree
 
@@ -27,21 +30,21 @@ class Rig:
         monkeypatch.setattr(time, "clock_gettime_ns", lambda _: self.uptime_ns)
         monkeypatch.setattr(time, "time_ns", lambda: self.wall_ns)
         monkeypatch.setattr(Engine, "_point_poller", lambda _: None)
-        for module in ("daemon.keeper", "daemon.local_target", "sources.local"):
-            monkeypatch.setattr(f"countermon.{module}.boot_id", lambda: self.boot_id)
+        for module in (persister, local_target, choice):
+            monkeypatch.setattr(module, "boot_id", lambda: self.boot_id)
 
     def wait(self, seconds):
         self.uptime_ns += round(seconds * SECOND)
         self.wall_ns += round(seconds * SECOND)
 
     def start(self, **changes):
-        """With no thread of the keeper's, so that the test says when things reach the disk."""
+        """With no thread of the persister's, so that the test says when things reach the disk."""
         self.config = replace(self.config, **changes)
         self.wait(1)
         self.engine = Engine(self.config)
-        self.keeper = self.engine._keeper
+        self.persister = self.engine._persister
         self.engine.local.poll()
-        self.keeper.commit()
+        self.persister.commit()
 
     def poll(self, count=1, seconds=1):
         for _ in range(count):
@@ -58,11 +61,11 @@ class Rig:
         self.poll(4)
 
     def kill(self):
-        self.keeper.stop()  # its thread never ran, so this only closes files
+        self.persister.stop()  # its thread never ran, so this only closes files
         self.engine = None
 
     def stop(self):
-        self.keeper.commit(stopped=True)
+        self.persister.commit(stopped=True)
         self.kill()
 
     def reboot(self, seconds=60):
@@ -93,7 +96,7 @@ class Rig:
 
     def stored(self, command, *args):
         if self.engine:
-            self.keeper.commit()
+            self.persister.commit()
         period = ("--from", "2027-01-01", "--to", "2027-03-01", "--timezone", "UTC")
         done = countermon(command, "--state.dir", self.config.state_dir, "--json", *period, *args)
         assert done.returncode == 0, done.stderr

@@ -4,22 +4,14 @@ import threading
 import time
 from dataclasses import replace
 
-import pytest
-
-from countermon.config import snmp
 from countermon.config.model import StaticGuest
+from countermon.config.snmp.targets import SnmpConfig, SnmpTarget
 from countermon.core.reading import Hints, Reading, values_of
-from countermon.daemon.engine import Engine
+from countermon.guests.names import vif_of
 from countermon.sources.poll import Info, Poll, Sample
-from countermon.xen.names import vif_of
 
-XEN1 = snmp.SnmpConfig(targets=(snmp.Target("xen1", host="127.0.0.1"),))
+XEN1 = SnmpConfig(targets=(SnmpTarget("xen1", host="127.0.0.1"),))
 BOTH = tuple(StaticGuest("vif1.0", "web", target) for target in ("local", "xen1"))
-
-
-@pytest.fixture(autouse=True)
-def no_real_poller(monkeypatch):
-    monkeypatch.setattr(Engine, "_point_poller", lambda _: None)
 
 
 def agent(rig, *rows, same_host=False, mapping=None, booted_ns=0, polls=1):
@@ -38,7 +30,7 @@ def agent(rig, *rows, same_host=False, mapping=None, booted_ns=0, polls=1):
             )
             for device, index, octets in rows
         ]
-        rig.engine._deliver(Poll("xen1", samples, 0, None, mapping, same_host))
+        rig.deliver(Poll("xen1", samples, 0, None, mapping, same_host))
 
 
 def reload(rig, **changes):
@@ -63,12 +55,12 @@ def both_send(rig, octets):
 
 def test_the_status_line_survives_an_agents_first_poll(rig):
     """The poll loop asks for it, from another thread than the agents'."""
-    targets = tuple(snmp.Target(f"x{n}", host="127.0.0.1") for n in range(20))
-    rig.start(snmp=snmp.SnmpConfig(targets=targets))
+    targets = tuple(SnmpTarget(f"x{n}", host="127.0.0.1") for n in range(20))
+    rig.start(snmp=SnmpConfig(targets=targets))
     reading = Reading(rig.uptime_ns, values_of(rx_bytes=1, tx_bytes=1))
     samples = [Sample(f"ge{n}", reading) for n in range(500)]
     polls = [Poll(target.name, samples, 0) for target in targets]
-    thread = threading.Thread(target=lambda: [rig.engine._deliver(poll) for poll in polls])
+    thread = threading.Thread(target=lambda: [rig.deliver(poll) for poll in polls])
     thread.start()
     while thread.is_alive():
         time.sleep(0.001)
@@ -168,7 +160,7 @@ def test_after_the_agents_host_reboots_a_vif_is_not_billed_to_its_former_guest(r
 def test_a_target_pointed_at_another_host_is_not_subtracted_from_the_first(rig):
     rig.start(snmp=XEN1)
     agent(rig, ("eth0", 2, 10**12), polls=3)
-    reload(rig, snmp=snmp.SnmpConfig(targets=(snmp.Target("xen1", host="127.0.0.2"),)))
+    reload(rig, snmp=SnmpConfig(targets=(SnmpTarget("xen1", host="127.0.0.2"),)))
     agent(rig, ("eth0", 2, 10**12 + 3 * 10**9), booted_ns=-(10**15), polls=4)
     assert rig.received("eth0") == 0
 
@@ -179,7 +171,7 @@ def test_a_target_dropped_from_the_config_after_a_kill_keeps_its_scraped_bytes(r
     agent(rig, ("vif1.0", 3, 500), polls=2)
     assert rig.sent_by("web") == 500
     rig.kill()
-    rig.start(snmp=snmp.SnmpConfig(), static_guests=())
+    rig.start(snmp=SnmpConfig(), static_guests=())
     assert rig.usage().get("web") == 500
 
 

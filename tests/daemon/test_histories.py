@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import pytest
 
 from countermon.daemon import local_target
-from countermon.sources import netlink
-from countermon.sources.netlink_messages import Link
+from countermon.sources.kernel.netlink import source as netlink
+from countermon.sources.kernel.netlink.messages import Link
 
 SEEDS = [*range(6), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 150))]
 GUEST_ACTS = ("add", "add", "send", "send", "send", "remove", "reconnect", "rename", "name")
@@ -93,7 +93,7 @@ class Life:
         self.poll(seconds=self.rng.choice([40, 300]))
 
     def commit(self):
-        self.rig.keeper.commit()
+        self.rig.persister.commit()
 
     def reload(self):
         self.rig.config = replace(self.rig.config, interval_ns=self.rng.choice([1, 2]) * 10**9)

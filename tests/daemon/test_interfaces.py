@@ -66,7 +66,7 @@ def test_churn_leaves_neither_series_nor_memory_behind(rig):
         rig.poll()
         rig.engine.metrics(False)
         rig.poll(2, seconds=10)
-        rig.keeper.commit()
+        rig.persister.commit()
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from countermon.config.model import StaticGuest
-from tests.daemon.test_agents import XEN1, agent, no_real_poller  # noqa: F401
+from tests.daemon.test_agents import XEN1, agent
 
 M = 10**6
 WEB = (StaticGuest("vif1.0", "web", "xen1"),)

@@ -1,7 +1,7 @@
 """A quarter of an hour on a dom0, on the test's own clock, with a little of everything."""
 
-from countermon.config import snmp
 from countermon.config.model import StaticGuest
+from countermon.config.snmp.targets import SnmpConfig, SnmpTarget
 from countermon.core.reading import Hints, Reading, values_of
 from countermon.sources.poll import Info, Poll, Sample
 from tests.simulator import MBIT, Interface
@@ -13,7 +13,7 @@ BEYOND_A_FLOAT = 2**53 + 1
 
 CONFIG = {
     "host_name": "xen7",
-    "snmp": snmp.SnmpConfig((snmp.Target("switch1"), snmp.Target("dead", port=1161))),
+    "snmp": SnmpConfig((SnmpTarget("switch1"), SnmpTarget("dead", port=1161))),
     "static_guests": (StaticGuest("port1", "colo", "switch1"),),
 }
 

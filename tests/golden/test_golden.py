@@ -18,10 +18,10 @@ from countermon import __version__
 from countermon.cli.main import build_parser
 from countermon.store.writer import StoreWriter
 from tests.daemon.rig import SECOND, Rig
-from tests.export.web.rig import get, serving
 from tests.golden import scenario
 from tests.rigs.needs import ROOT
 from tests.store.rig import cli
+from tests.web.rig import get, serving
 
 FILES = Path(__file__).with_name("files")
 

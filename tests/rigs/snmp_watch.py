@@ -2,14 +2,14 @@
 
 import pytest
 
-from countermon.cli.check_snmp import SnmpWatch
+from countermon.cli.check.snmp import SnmpWatch
 from countermon.config.secret import Secret
-from countermon.config.snmp import Target
-from countermon.config.snmp_auth import SECRETS, Auth
+from countermon.config.snmp.auth import SECRETS, Auth
+from countermon.config.snmp.targets import SnmpTarget
 from countermon.core.reading import SECOND_NS
-from countermon.core.report import interface_report
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
+from countermon.report.entry import interface_report
 
 LIBRARIES = ["pysnmp", "gufo"]
 
@@ -28,7 +28,9 @@ def auth_of(keys):
 
 def target_for(port, library="pysnmp", auth=None, name="xen1", **keys):
     keys.setdefault("timeout_ns", 10 * SECOND_NS)  # a busy machine must not look like loss
-    return Target(name, port=port, auth=auth_of(auth or {}), library=library_key(library), **keys)
+    return SnmpTarget(
+        name, port=port, auth=auth_of(auth or {}), library=library_key(library), **keys
+    )
 
 
 class Watch(SnmpWatch):

@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 
 import yaml
 
-from tests.export.web.rig import MUTUAL_TLS, Site, serving, users
 from tests.rigs import needs
 from tests.rigs.processes import daemon, eventually, fetch, free_port, running
 from tests.system.narrow_vif import DAEMON_CONFIG, NarrowVif
+from tests.web.rig import MUTUAL_TLS, Site, serving, users
 
 GUEST = '<script>"web\\1'
 DASHBOARD = json.loads((needs.ROOT / "etc/grafana/countermon.json").read_text())

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from countermon.core.reading import BYTES, SECOND_NS
-from countermon.xen import mapping
+from countermon.guests import mapping
 from tests.rigs import needs
 from tests.rigs.network import Host
 from tests.rigs.processes import eventually

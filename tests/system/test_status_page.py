@@ -9,10 +9,10 @@ import urllib.request
 
 import pytest
 
-from tests.export.web.rig import FakeBackend, serving, users
 from tests.rigs import needs
 from tests.rigs.processes import DIRECT, daemon, eventually, free_port, running
 from tests.system.narrow_vif import DAEMON_CONFIG, NarrowVif
+from tests.web.rig import FakeBackend, serving, users
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 FLAGS = (

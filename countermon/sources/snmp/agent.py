@@ -2,22 +2,23 @@
 
 import asyncio
 import traceback
+from importlib.util import find_spec
 from ipaddress import ip_address
 
 from countermon import clock
-from countermon.config.snmp import Target
+from countermon.config.snmp.targets import SnmpTarget
 from countermon.core.reading import SECOND_NS
 from countermon.sources.poll import Poll
 from countermon.sources.snmp.reader import Reader
 from countermon.sources.snmp.resolver import Resolver
-from countermon.sources.snmp.session import AgentError, open_session
+from countermon.sources.snmp.session import AgentError, Session
 
 MAX_POLL_SECONDS = 120
 """Or the interval, if that is longer. pysnmp needs about a minute to survey 5000 rows."""
 
 
 class Agent:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: SnmpTarget) -> None:
         self.target = target
         self._resolver = Resolver(target.host)
         self._readers: dict[str, Reader] = {}
@@ -80,3 +81,19 @@ class Agent:
 def _place(problem: BaseException) -> str:
     frame = traceback.extract_tb(problem.__traceback__)[-1]
     return f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
+
+
+def open_session(target: SnmpTarget, ip: str) -> Session:
+    """gufo-snmp 0.13 checks no v3 reply's digest and has no contexts, so v3 is pysnmp's."""
+    if target.auth.version == 3:
+        from countermon.sources.snmp.pysnmp.usm import UsmSession
+
+        return UsmSession(target, ip)
+    # Nor can it parse the zone of a link-local address.
+    if target.library == "auto" and "%" not in ip and find_spec("gufo") and find_spec("gufo.snmp"):
+        from countermon.sources.snmp.gufo import GufoSession
+
+        return GufoSession(target, ip)
+    from countermon.sources.snmp.pysnmp.community import CommunitySession
+
+    return CommunitySession(target, ip)

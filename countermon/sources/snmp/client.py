@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from countermon.config.snmp import Target
+from countermon.config.snmp.targets import SnmpTarget
 from countermon.sources.snmp.session import AgentError, NoAnswer, Refused, Session, Value
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class EndlessWalk(BrokenWalk):
 
 
 class Client:
-    def __init__(self, target: Target, session: Session) -> None:
+    def __init__(self, target: SnmpTarget, session: Session) -> None:
         self._target = target
         self._session = session
         self._requests = 0

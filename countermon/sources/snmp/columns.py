@@ -30,7 +30,7 @@ _PAIRS = (
 ALL = (*dict.fromkeys(column for pair in _PAIRS for column in pair), mib.IF_DISCONTINUITY_TIME)
 
 
-class Plan(NamedTuple):
+class ColumnChoice(NamedTuple):
     byte_columns: str
     packet_columns: str | None
     sums: tuple[tuple[str, ...], ...]
@@ -51,7 +51,7 @@ def wide_bytes_are_dead(row: Mapping[str, int]) -> bool:
     )
 
 
-def choose(row: Mapping[str, int], wide_has_moved: bool, wide_is_suspect: bool) -> Plan:
+def choose(row: Mapping[str, int], wide_has_moved: bool, wide_is_suspect: bool) -> ColumnChoice:
     """`row` holds every counter that the agent has, by column.
 
     `wide_has_moved` is this row's past; `wide_is_suspect` comes from the agent's other rows.
@@ -74,7 +74,7 @@ def choose(row: Mapping[str, int], wide_has_moved: bool, wide_is_suspect: bool) 
     def present(*columns: str) -> tuple[str, ...]:
         return tuple(column for column in columns if column in row)
 
-    return Plan(
+    return ColumnChoice(
         WIDE_BYTES if use_wide else NARROW_BYTES,
         label,
         (

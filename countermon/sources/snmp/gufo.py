@@ -13,39 +13,40 @@ from gufo.snmp import SnmpError
 # The public session cannot go on with a walk from a given row, or at a smaller size.
 from gufo.snmp._fast import GetIter, SnmpV1ClientSocket, SnmpV2cClientSocket
 
-from countermon.config.snmp import Target
+from countermon.config.snmp.targets import SnmpTarget
 from countermon.core.reading import SECOND_NS
-from countermon.sources.snmp.session import Doorbell, Session, Value, no_answer, port_closed
+from countermon.sources.snmp.read_waiter import ReadWaiter
+from countermon.sources.snmp.session import Session, Value, no_answer, port_closed
 
 _Socket = SnmpV1ClientSocket | SnmpV2cClientSocket
 
 
 class GufoSession:
-    def __init__(self, target: Target, ip: str) -> None:
+    def __init__(self, target: SnmpTarget, ip: str) -> None:
         self._target = target
         self._ip = ip
-        self._open: tuple[_Socket, Doorbell] | None = None
+        self._open: tuple[_Socket, ReadWaiter] | None = None
         self._pysnmp: Session | None = None
 
     async def get(self, oids: Sequence[str]) -> dict[str, Value]:
-        socket, doorbell = self._open or self._connect()
+        socket, waiter = self._open or self._connect()
         socket.send_get_many(list(oids))
-        found: dict[str, Value] | None = await self._receive(doorbell, socket.recv_get_many)
+        found: dict[str, Value] | None = await self._receive(waiter, socket.recv_get_many)
         return found or await self._exact().get(oids)
 
     async def get_typed(self, oids: Sequence[str]) -> dict[str, Value]:
         return await self._exact().get_typed(oids)
 
     async def get_after(self, column: str, oid: str, count: int) -> list[tuple[str, Value] | None]:
-        socket, doorbell = self._open or self._connect()
+        socket, waiter = self._open or self._connect()
         within = GetIter(column)
         found: list[tuple[str, Value] | None] | None
         if count == 1:
             socket.send_get_next(GetIter(oid))
-            found = await self._receive(doorbell, lambda: [socket.recv_get_next(within)])
+            found = await self._receive(waiter, lambda: [socket.recv_get_next(within)])
         else:
             socket.send_get_bulk(GetIter(oid, count))
-            found = await self._receive(doorbell, lambda: socket.recv_get_bulk(within))
+            found = await self._receive(waiter, lambda: socket.recv_get_bulk(within))
         return found or await self._exact().get_after(column, oid, count)
 
     def close(self) -> None:
@@ -55,19 +56,19 @@ class GufoSession:
         if self._pysnmp:
             self._pysnmp.close()
 
-    def _connect(self) -> tuple[_Socket, Doorbell]:
+    def _connect(self) -> tuple[_Socket, ReadWaiter]:
         target = self._target
         kind = SnmpV1ClientSocket if target.auth.version == 1 else SnmpV2cClientSocket
         host = f"[{self._ip}]" if ":" in self._ip else self._ip
         socket = kind(f"{host}:{target.port}", target.auth.community.reveal(), 0, 0, 0, 0)
-        self._open = socket, Doorbell(socket.get_fd())
+        self._open = socket, ReadWaiter(socket.get_fd())
         return self._open
 
-    async def _receive(self, doorbell: Doorbell, read: Callable[[], Any]) -> Any:
+    async def _receive(self, waiter: ReadWaiter, read: Callable[[], Any]) -> Any:
         """The reply, or None if it is in doubt."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._target.timeout_ns / SECOND_NS
-        while await doorbell.wait(deadline):
+        while await waiter.wait(deadline):
             try:
                 return read()
             except BlockingIOError:  # it was the reply to an earlier request
@@ -85,7 +86,7 @@ class GufoSession:
 
     def _exact(self) -> Session:
         if self._pysnmp is None:
-            from countermon.sources.snmp.pysnmp_community import CommunitySession
+            from countermon.sources.snmp.pysnmp.community import CommunitySession
 
             self._pysnmp = CommunitySession(self._target, self._ip)
         return self._pysnmp

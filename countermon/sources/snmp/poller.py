@@ -6,7 +6,7 @@ import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 
-from countermon.config.snmp import SnmpConfig, Target
+from countermon.config.snmp.targets import SnmpConfig, SnmpTarget
 from countermon.core.reading import SECOND_NS
 from countermon.sources.poll import Poll
 from countermon.sources.snmp.agent import Agent
@@ -50,7 +50,7 @@ class SnmpPoller:
         """
         self._deliver = deliver
         self._loop = asyncio.new_event_loop()
-        self._tasks: dict[Target, asyncio.Task[None]] = {}
+        self._tasks: dict[SnmpTarget, asyncio.Task[None]] = {}
         self._busy = asyncio.Semaphore(MAX_BUSY_POLLS)
         self._open = asyncio.Semaphore(MAX_OPEN_POLLS)
         self._open_failing = asyncio.Semaphore(MAX_OPEN_FAILING_POLLS)
@@ -76,14 +76,14 @@ class SnmpPoller:
             self._loop.run_until_complete(asyncio.wait(tasks))
         self._loop.close()
 
-    def _apply(self, targets: tuple[Target, ...]) -> None:
+    def _apply(self, targets: tuple[SnmpTarget, ...]) -> None:
         for target in self._tasks.keys() - set(targets):
             self._tasks.pop(target).cancel()
         new = [target for target in targets if target not in self._tasks]
         for place, target in enumerate(new):
             self._tasks[target] = self._loop.create_task(self._follow(target, place / len(new)))
 
-    async def _follow(self, target: Target, phase: float) -> None:
+    async def _follow(self, target: SnmpTarget, phase: float) -> None:
         agent, now = Agent(target), self._loop.time
         interval = target.interval_ns / SECOND_NS
         due = now() + phase * interval
@@ -107,7 +107,7 @@ class SnmpPoller:
                 due = next_poll_at(now(), due, interval, now() - (silent_since or now()))
             await asyncio.sleep(due - now())
 
-    def _is_wanted(self, target: Target) -> bool:
+    def _is_wanted(self, target: SnmpTarget) -> bool:
         """Before Python 3.12, `wait_for` can swallow a cancellation."""
         return self._tasks.get(target) is asyncio.current_task()
 

@@ -9,14 +9,14 @@ import socket
 from collections.abc import Iterator, Sequence
 
 from countermon import clock
-from countermon.config.snmp import Target
+from countermon.config.snmp.targets import SnmpTarget
 from countermon.core.reading import COUNTERS, SECOND_NS
 from countermon.sources.poll import Sample
 from countermon.sources.snmp import mib
 from countermon.sources.snmp.client import BrokenWalk, Client
-from countermon.sources.snmp.row import Row, number
+from countermon.sources.snmp.row import IfRow, number
 from countermon.sources.snmp.session import AgentError, NoAnswer, Session
-from countermon.sources.snmp.table import Table
+from countermon.sources.snmp.table import IfTable
 
 SURVEY_INTERVAL_NS = 300 * SECOND_NS
 """How long a new alias, or a change that the agent does not announce, can go unseen."""
@@ -36,10 +36,10 @@ _log = logging.getLogger(__name__)
 class Reader:
     """After `read`, however it ends, `samples` holds what can be trusted."""
 
-    def __init__(self, target: Target, session: Session) -> None:
+    def __init__(self, target: SnmpTarget, session: Session) -> None:
         self._target = target
         self.client = Client(target, session)
-        self._table = Table(target, self.client)
+        self._table = IfTable(target, self.client)
         self.samples: list[Sample] = []
         self.guest_mapping: str | None = None
         self.has_our_name = False
@@ -115,8 +115,8 @@ class Reader:
         self._survey_due_ns = clock.now_ns() + wait_ns
 
     async def _read_counters(self) -> None:
-        read: dict[Row, Sample] = {}
-        doubted: list[Row] = []
+        read: dict[IfRow, Sample] = {}
+        doubted: list[IfRow] = []
         rows = self._table.rows
         try:
             for _ in range(2):  # a reply may show that a row needs other columns
@@ -134,8 +134,8 @@ class Reader:
                     row.last = sample.reading
                 self.samples = list(read.values())
 
-    def _batches(self, rows: Sequence[Row]) -> Iterator[list[Row]]:
-        batch: list[Row] = []
+    def _batches(self, rows: Sequence[IfRow]) -> Iterator[list[IfRow]]:
+        batch: list[IfRow] = []
         values = 1  # sysUpTime
         for row in rows:
             if batch and values + len(row.oids) > self.client.numbers.now:
@@ -147,7 +147,7 @@ class Reader:
             yield batch
 
     async def _read_batch(
-        self, rows: Sequence[Row], read: dict[Row, Sample], doubted: list[Row]
+        self, rows: Sequence[IfRow], read: dict[IfRow, Sample], doubted: list[IfRow]
     ) -> None:
         oids = []
         for row in rows:

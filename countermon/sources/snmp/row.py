@@ -9,7 +9,7 @@ from typing import Any
 from countermon.core.reading import BYTES, COUNTERS, PACKETS, RX, SIDES, Hints, Reading
 from countermon.sources.poll import Info, Sample
 from countermon.sources.snmp import columns
-from countermon.sources.snmp.columns import Plan
+from countermon.sources.snmp.columns import ColumnChoice
 from countermon.sources.snmp.names import Label
 from countermon.sources.snmp.session import Value
 
@@ -27,12 +27,12 @@ def number(value: Value | None) -> int | None:
 
 
 @cache
-def _spans(plan: Plan) -> tuple[slice, ...]:
+def _spans(plan: ColumnChoice) -> tuple[slice, ...]:
     ends = accumulate(map(len, plan.sums), initial=0)
     return tuple(slice(start, end) for start, end in pairwise(ends))
 
 
-class Row:
+class IfRow:
     def __init__(self, index: int, label: Label, device: str, born_ns: int | None) -> None:
         self.index = index
         self.label = label
@@ -43,13 +43,13 @@ class Row:
         self.frozen = False
         self.wide_has_moved = False
         self.wide_is_counter32 = False
-        self.plan: Plan | None = None
+        self.plan: ColumnChoice | None = None
         self.oids: list[str] = []
         self.needs_plan = True
         self.last: Reading | None = None
         self._misses = 0
 
-    def follow(self, plan: Plan, guess: bool = False) -> None:
+    def follow(self, plan: ColumnChoice, guess: bool = False) -> None:
         """A `guess` is given up as soon as a column is missing."""
         self.needs_plan = False
         self._misses = PATIENCE_POLLS - 1 if guess else 0

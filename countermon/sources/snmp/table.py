@@ -9,14 +9,14 @@ from typing import TypeVar
 
 from countermon import clock
 from countermon.config.patterns import selected
-from countermon.config.snmp import Target
+from countermon.config.snmp.targets import SnmpTarget
+from countermon.guests.names import vif_of
 from countermon.sources.poll import Info
 from countermon.sources.snmp import columns, mib, names
 from countermon.sources.snmp.client import BrokenWalk, Client, EndlessWalk
 from countermon.sources.snmp.names import Label
-from countermon.sources.snmp.row import Row, number
+from countermon.sources.snmp.row import IfRow, number
 from countermon.sources.snmp.session import AgentError, Counter32, Value
-from countermon.xen.names import vif_of
 
 T = TypeVar("T")
 
@@ -34,14 +34,14 @@ def _batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-class Table:
-    def __init__(self, target: Target, client: Client) -> None:
+class IfTable:
+    def __init__(self, target: SnmpTarget, client: Client) -> None:
         self._target = target
         self._client = client
         self.net_snmp = False
-        self.rows: list[Row] = []  # those that the target's patterns select
+        self.rows: list[IfRow] = []  # those that the target's patterns select
         self.broken_walk: str | None = None
-        self._all: dict[int, Row] = {}
+        self._all: dict[int, IfRow] = {}
         self._indexes: dict[str, set[int]] = {}  # of the fewest columns that show every row
         self._columns: Sequence[str] = columns.ALL
         self._label_columns: Sequence[str] = names.COLUMNS
@@ -53,7 +53,7 @@ class Table:
                 return False
         return True
 
-    async def has_same_names(self, rows: Sequence[Row]) -> bool:
+    async def has_same_names(self, rows: Sequence[IfRow]) -> bool:
         wanted = [c for c in (mib.IF_NAME, mib.IF_DESCR) if c in self._label_columns]
         labels = await self._read_labels([row.index for row in rows], wanted)
         return all(labels[row.index][:2] == row.label[:2] for row in rows)
@@ -87,9 +87,9 @@ class Table:
         await self._learn_types([row for row in rows if row.last is None], walked[mib.HC_OCTETS[0]])
         self._all, self.rows, self._indexes = everything, rows, covering
 
-    async def plan(self, rows: Sequence[Row]) -> None:
+    async def plan(self, rows: Sequence[IfRow]) -> None:
         """Read every column of these rows once, and choose among them."""
-        found: dict[Row, dict[str, int]] = {}
+        found: dict[IfRow, dict[str, int]] = {}
         per_request = self._client.numbers.now // max(1, len(self._columns))
         for batch in _batches(rows, per_request):
             oids = [f"{column}.{row.index}" for row in batch for column in self._columns]
@@ -122,7 +122,7 @@ class Table:
                 labels[index] = names.label_of(reply, index, before, self.net_snmp)
         return labels
 
-    def _rows_for(self, labels: dict[int, Label]) -> dict[int, Row]:
+    def _rows_for(self, labels: dict[int, Label]) -> dict[int, IfRow]:
         if self.net_snmp:
             labels = names.without_lingerers(labels)
         kept = {
@@ -134,14 +134,14 @@ class Table:
         now_ns = clock.now_ns() if self._all else None
         rows = {}
         for index, label in labels.items():
-            row = rows[index] = kept.get(index) or Row(index, label, devices[index], now_ns)
+            row = rows[index] = kept.get(index) or IfRow(index, label, devices[index], now_ns)
             row.label = label
             row.info = Info("", label.alias, vif_of(row.device), label.speed_bits_per_second)
             row.net_snmp = self.net_snmp
             row.frozen = self.net_snmp and names.was_renamed(label) and not label.down
         return rows
 
-    async def _learn_types(self, rows: Iterable[Row], wide_in: dict[int, Value]) -> None:
+    async def _learn_types(self, rows: Iterable[IfRow], wide_in: dict[int, Value]) -> None:
         """Some agents put Counter32 values in the 64-bit columns. A large value rules that out."""
         unsure = [
             row
@@ -154,7 +154,7 @@ class Table:
             row.wide_is_counter32 = isinstance(reply.get(oid), Counter32)
 
 
-def _is_same_port(row: Row, label: Label) -> bool:
+def _is_same_port(row: IfRow, label: Label) -> bool:
     """Among namesakes, the description tells too."""
     return label.title == row.label.title and (
         row.device == label.title or label.description == row.label.description

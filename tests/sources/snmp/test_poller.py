@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from countermon.config.snmp import SnmpConfig
+from countermon.config.snmp.targets import SnmpConfig
 from countermon.core.reading import SECOND_NS
 from countermon.sources.snmp import poller as poller_module
 from countermon.sources.snmp import resolver

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from countermon.core.reading import BYTES, SECOND_NS
 from countermon.sources.snmp import agent as agent_module
 from countermon.sources.snmp import client
-from countermon.sources.snmp.session import open_session
+from countermon.sources.snmp.agent import open_session
 from tests.rigs.processes import free_port
 from tests.rigs.snmp_agent import (
     GEN_ERR,

@@ -1,0 +1,1 @@
+"""Usage and events for a period, from one store or many."""

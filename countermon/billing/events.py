@@ -1,0 +1,76 @@
+"""The rows of `countermon events`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from countermon.billing.fleet import Fleet
+from countermon.billing.period import Calendar, Period
+
+COLUMNS = (
+    "time",
+    "host",
+    "target",
+    "device",
+    "guest",
+    "name",
+    "kind",
+    "message",
+    "elapsed_seconds",
+    "before",
+    "after",
+)
+
+
+def event_rows(
+    fleet: Fleet, calendar: Calendar, period: Period, words: Sequence[str]
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """The events of the guests or interfaces that `words` name, oldest first, and warnings."""
+    names = fleet.names()
+    name_of = {name.guest: name.name for name in names}
+    keys_of = {
+        word: {word, *(n.guest for n in names if word == n.name or word.lower() == n.uuid.lower())}
+        for word in words
+    }
+    keys = {key for found in keys_of.values() for key in found if key}
+    warnings = list(fleet.warnings(*period, calendar.show))
+    found = []
+    for member in fleet.members:
+        start, end = max(period.start_ms, member.start_ms), min(period.end_ms, member.end_ms)
+        events = [
+            event
+            for event in member.store.events(start, end)
+            if not words or event.guest in keys or event.device in keys_of
+        ]
+        found += [(event, member.host(event.target)) for event in events]
+        shown = keys | {event.guest for event in events}
+        for target, guest, count, first_ms, last_ms in member.store.dropped_events():
+            if first_ms < end and last_ms >= start and (not words or guest in shown):
+                warnings.append(
+                    f"{count} events of {guest or 'interfaces without a guest'} on "
+                    f"{member.host(target)} between {calendar.show(first_ms)} and "
+                    f"{calendar.show(last_ms)} were dropped, as there were too many"
+                )
+    fleet.confirm_unchanged()
+    seen = {word for event, _ in found for word in (event.guest, event.device)}.union(name_of)
+    warnings += [
+        f"{word} is no guest in the store, and no interface with an event in the period"
+        for word, keys_meant in keys_of.items()
+        if seen.isdisjoint(keys_meant)
+    ]
+    rows = [
+        (
+            calendar.show(event.time_ms, "milliseconds"),
+            host,
+            event.target,
+            event.device,
+            event.guest or None,
+            name_of.get(event.guest) or event.guest or None,
+            event.kind,
+            event.message,
+            event.elapsed_ms / 1000,
+            event.before,
+            event.after,
+        )
+        for event, host in sorted(found, key=lambda pair: pair[0].time_ms)
+    ]
+    return [dict(zip(COLUMNS, row, strict=True)) for row in rows], warnings

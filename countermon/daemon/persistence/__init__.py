@@ -1,0 +1,1 @@
+"""Keeps the daemon's state on disk, and brings it back."""

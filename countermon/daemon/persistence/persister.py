@@ -1,0 +1,284 @@
+"""Keeps the daemon's memory on disk, from a thread of its own so that no poll waits for it.
+
+A commit puts usage and the state that goes with it in the store, in one transaction, so
+nothing is counted twice. The journal carries on from the last commit, and is written before
+each scrape is answered. If the two do not fit together at start, something may have been lost,
+and the exported counters restart at zero.
+"""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from countermon.compression import gunzip, gzip
+from countermon.daemon.persistence import capture, journal
+from countermon.daemon.persistence.backlog import Backlog
+from countermon.daemon.persistence.capture import Lines
+from countermon.daemon.saved_state import FORMAT, SavedHeader, SavedState, encode
+from countermon.daemon.target import Target
+from countermon.errors import UserError
+from countermon.sources.kernel.scan import boot_id
+from countermon.store.errors import StoreError
+from countermon.store.flush import FlushListener
+from countermon.store.lock import DirectoryLock
+from countermon.store.records import SLOT_SECONDS
+from countermon.store.writer import StoreWriter, last_state
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 5.0
+OVERDUE_SECONDS = SLOT_SECONDS + 10
+"""The local poll asks for a commit in each slot, unless it is failing or very slow."""
+
+JOURNAL_PAUSE_SECONDS = 0.25
+JOURNAL_COST_SHARE = 0.005
+"""Writes of the journal that no scrape asked for take at most this share of the time."""
+
+MOST_JOURNALLED_RECORDS = 100_000
+"""A longer backlog would make every scrape slow, so the journal is given up until it clears."""
+
+
+class Persister:
+    def __init__(
+        self,
+        directory: Path,
+        host: str,
+        retention_months: int,
+        targets: Callable[[], Sequence[Target]],
+    ) -> None:
+        """Raises UserError if the directory is another daemon's, or the store too new."""
+        self._directory, self._targets = directory, targets
+        self.host, self.retention_months = host, retention_months
+        self.failures = 0
+        self._errors: dict[str, str] = {}
+        self._lock: DirectoryLock | None = None
+        self._writer: StoreWriter | None = None
+        self._listener: FlushListener | None = None
+        self._journal = journal.Journal(directory)
+        self._backlog = Backlog()
+        self._boot_id, self._lineage = boot_id(), os.urandom(8).hex()
+        self._captured = self._committed = 0  # the numbers of the last capture and commit
+        self._journalled: object = None
+        self._packed: list[tuple[list[bytes], bytes]] = []  # by target
+        self._capturing, self._committing = threading.Lock(), threading.Lock()
+        self._woken, self._stopping = threading.Event(), threading.Event()
+        self._commit_due, self._tried_at = True, 0.0
+        self._thread = threading.Thread(target=self._work, name="persister", daemon=True)
+        try:
+            self._open()
+        except StoreError as error:
+            self._note("store", error)
+
+    @property
+    def error(self) -> str | None:
+        return next(iter(list(self._errors.values())), None)
+
+    def _open(self) -> StoreWriter:
+        self._lock = self._lock or DirectoryLock(self._directory)
+        self._writer = self._writer or StoreWriter(
+            self._directory, self.host, self.retention_months
+        )
+        self._writer.host, self._writer.retention_months = self.host, self.retention_months
+        return self._writer
+
+    def _note(self, part: str, error: Exception | None) -> None:
+        extra = {"event": "store"}
+        if error is not None:
+            self.failures += 1
+            if part not in self._errors:
+                log.error("%s; polling goes on, and the store catches up later", error, extra=extra)
+            self._errors[part] = str(error)
+        elif self._errors.pop(part, None) and not self._errors:
+            log.info("the store works again", extra=extra)
+
+    # Starting.
+
+    def restore(self) -> None:
+        """Give the targets what was saved. Call it before the first poll."""
+        packed = self._writer.state() if self._writer else last_state(self._directory)
+        committed = capture.decode(gunzip(packed, journal.MOST_BYTES) or b"") if packed else None
+        noted = self._newest_journal()
+        self._committed = committed.header.number if committed else 0
+        fits = noted is not None and noted.header.after <= self._committed
+        if noted and committed:
+            fits = fits and noted.header.lineage == committed.header.lineage
+        state = noted if noted and fits and noted.header.number > self._committed else committed
+        if state is None:
+            return
+        same_boot = state.header.boot_id == self._boot_id
+        whole = fits and (same_boot or state.header.stopped)
+        if whole:
+            self._lineage = state.header.lineage
+        else:
+            log.warning("the last totals may be lost, so the exported counters restart at zero")
+        self._captured = max(state.header.number, noted.header.number if noted else 0)
+        for pending in state.pending:
+            if pending.number > self._committed:
+                self._backlog.add(pending.number, pending.batch)
+        for batch in capture.restore_targets(self._targets(), state, same_boot, not whole):
+            self._backlog.add(self._captured + 1, batch)
+
+    def _newest_journal(self) -> SavedState | None:
+        states = [capture.decode(data or b"") for data in self._journal.read()]
+        numbers = [state.header.number if state else -1 for state in states]
+        newest = numbers.index(max(numbers))
+        self._journal.turn = 1 - newest
+        self._captured = max(*numbers, 0)
+        return states[newest]
+
+    def start(self) -> None:
+        self._woken.set()
+        self._thread.start()
+
+    # Running.
+
+    def wake(self, commit: bool) -> None:
+        self._commit_due |= commit
+        if not self._woken.is_set():
+            self._woken.set()
+
+    def _work(self) -> None:
+        retry_at = 0.0
+        while not self._stopping.is_set():
+            overdue_in = self._tried_at + OVERDUE_SECONDS - time.monotonic()
+            self._woken.wait(RETRY_SECONDS if self._errors else overdue_in)
+            self._commit_due |= time.monotonic() - self._tried_at >= OVERDUE_SECONDS
+            self._woken.clear()
+            if self._stopping.is_set():
+                return
+            started = time.thread_time()
+            try:
+                if self._commit_due and time.monotonic() >= retry_at:
+                    self._commit_due = False
+                    if not self.commit():
+                        self._commit_due, retry_at = True, time.monotonic() + RETRY_SECONDS
+                    continue
+                self.write_journal()
+            except Exception as error:  # a dead persister would look like a healthy one
+                self._commit_due, retry_at = True, time.monotonic() + RETRY_SECONDS
+                self._note("store", StoreError(f"internal error in the store: {error!r}"))
+            cost = time.thread_time() - started
+            self._stopping.wait(max(JOURNAL_PAUSE_SECONDS, cost / JOURNAL_COST_SHARE))
+
+    def adopt(self, target: Target) -> None:
+        """Take the last records of a target that is being dropped."""
+        with self._capturing, target.lock:
+            self._captured += 1
+            if batch := target.ledger.take_batch():
+                self._backlog.add(self._captured, batch)
+
+    def _capture(self, book: bool) -> list[Lines]:
+        self._captured += 1
+        encoded = []
+        for target in self._targets():
+            with target.lock:
+                if book:
+                    target.book()
+                if batch := target.ledger.take_batch():
+                    self._backlog.add(self._captured, batch)
+                encoded.append(capture.capture(target))
+        return encoded
+
+    def _header(self, stopped: bool) -> bytes:
+        numbers = self._captured, self._committed
+        return encode(SavedHeader(FORMAT, self._lineage, *numbers, self._boot_id, stopped))
+
+    def _pack(self, header: bytes, targets: Sequence[Lines], pending: Sequence[bytes]) -> bytes:
+        """As gzip members, so that the lines that have not changed are not compressed again."""
+        known, self._packed, parts = self._packed, [], [header]
+        for number, (times, lines, grown) in enumerate(targets):
+            same = number < len(known) and known[number][0] == lines
+            self._packed.append((lines, known[number][1] if same else gzip(b"".join(lines))))
+            parts[-1] = gzip(parts[-1] + times)
+            parts += self._packed[-1][1], grown
+        parts[-1] = gzip(b"".join([parts[-1], *pending]))
+        return b"".join(parts)
+
+    def write_journal(self, stopped: bool = False) -> None:
+        if self._lock is None:
+            return
+        with self._capturing:
+            targets = self._capture(book=False)
+            content = (
+                [each[1:] for each in targets],
+                self._committed,
+                self._backlog.records,
+                stopped,
+            )
+            if content == self._journalled:
+                return
+            self._journalled = None
+            if self._backlog.records > MOST_JOURNALLED_RECORDS:
+                self._journal.discard()
+                return
+            try:
+                pending = self._backlog.encoded()
+                self._journal.write(self._pack(self._header(stopped), targets, pending))
+            except OSError as error:
+                self._note("journal", StoreError(f"cannot write in {self._directory}: {error}"))
+            else:
+                self._journalled = content
+                self._note("journal", None)
+
+    def commit(self, stopped: bool = False) -> bool:
+        with self._committing:
+            self._tried_at = time.monotonic()
+            with self._capturing:
+                targets = self._capture(book="store" not in self._errors or stopped)
+                self._backlog.bound()
+                number, batches = self._captured, self._backlog.batches()
+                packed = self._pack(self._header(stopped), targets, ())
+            try:
+                writer = self._open()
+                writer.commit(batches, packed)
+            except (StoreError, UserError) as error:
+                self._note("store", error)
+                self.wake(commit=True)
+            else:
+                with self._capturing:
+                    self._backlog.drop_through(number)
+                    self._committed = number
+                self._note("store", None)
+                self._listen()
+            self._note_set_aside()
+            self.write_journal(stopped)
+            return "store" not in self._errors
+
+    def _note_set_aside(self) -> None:
+        if self._writer and (damaged := self._writer.set_aside):
+            self._writer.set_aside = None
+            self.failures += 1
+            log.error("the store was corrupt; it is kept as %s", damaged, extra={"event": "store"})
+            for target in self._targets():
+                with target.lock:
+                    target.ledger.repeat_names()
+            self.wake(commit=True)
+
+    def _listen(self) -> None:
+        if self._listener is None and not self._stopping.is_set():
+            try:
+                self._listener = FlushListener(self._directory, self._flush)
+            except StoreError as error:
+                log.debug("%s", error)  # reports then show the last commit, and say so
+
+    def _flush(self) -> None:
+        if self._stopping.is_set() or not self.commit():
+            raise StoreError(self.error or "the daemon is stopping")
+
+    def stop(self) -> None:
+        """Call it after the last poll and the last scrape."""
+        self._stopping.set()
+        self._woken.set()
+        if self._listener:
+            self._listener.close()
+        if self._thread.ident:
+            self._thread.join()
+            self.commit(stopped=True)
+        self._journal.close()
+        if self._writer:
+            self._writer.close()
+        if self._lock:
+            self._lock.close()

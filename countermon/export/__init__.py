@@ -1,1 +1,0 @@
-"""What the daemon serves: metrics, the report and the status page."""

@@ -1,0 +1,1 @@
+"""Findings and remedies, and their text, JSON, Nagios and plot forms."""

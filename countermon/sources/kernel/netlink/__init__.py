@@ -1,0 +1,1 @@
+"""Readings from the kernel's routing netlink."""

@@ -1,0 +1,1 @@
+"""Readings from files in sysfs."""

@@ -1,0 +1,1 @@
+"""SNMP sessions on pysnmp."""

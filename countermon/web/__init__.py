@@ -1,0 +1,1 @@
+"""Routes, TLS and logins, the status page, and the client that commands use."""

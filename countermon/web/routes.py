@@ -1,0 +1,131 @@
+"""What each path answers."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
+
+from countermon import compression
+from countermon.errors import UserError
+from countermon.units import parse_duration_ns
+from countermon.web import negotiation
+from countermon.web.backend import Backend
+from countermon.web.messages import Reply, Request, Response, plain
+from countermon.web.status_page import page_files
+from countermon.web.worker import CoalescingWorker
+
+MIN_GZIP_BYTES = 1024
+"""A smaller body fits one packet as it is."""
+
+BUSY = plain(503, "Too many requests are waiting.", ("Retry-After", "1"))
+FAILED = plain(500, "Internal error; the daemon's log has the cause.")
+
+
+class _Question(NamedTuple):
+    """All that a response depends on, so that equal questions can share one."""
+
+    arguments: tuple[Any, ...]
+    gzip: bool
+
+
+class Routes:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._page_files = page_files()
+        self._lanes = {
+            "/metrics": _lane("web-metrics", self._metrics),
+            "/api/v1/interfaces": _lane("web-report", self._report),
+            "/api/v1/totals": _lane("web-totals", self._totals),
+            "/-/healthy": _lane("web-healthy", self._healthy),
+            "/-/ready": _lane("web-ready", self._ready),
+        }
+
+    def handle(self, request: Request, reply: Reply) -> None:
+        if request.path not in self._lanes and request.path not in self._page_files:
+            reply(plain(404, "Not found. Try /metrics, or / for the status page."))
+        elif request.method not in ("GET", "HEAD"):
+            reply(plain(405, "Only GET and HEAD are served.", ("Allow", "GET, HEAD")))
+        elif request.path in self._page_files:
+            reply(self._page_files[request.path])
+        else:
+            self._ask(request, reply)
+
+    def stop(self) -> None:
+        for lane in self._lanes.values():
+            lane.stop()
+
+    def _ask(self, request: Request, reply: Reply) -> None:
+        try:
+            arguments = _arguments(request)
+        except UserError as error:
+            reply(plain(400, str(error)))
+            return
+        gzip = negotiation.accepts_gzip(request.headers.get("accept-encoding", ""))
+        if not self._lanes[request.path].ask(_Question(arguments, gzip), reply):
+            reply(BUSY)
+
+    def _metrics(self, openmetrics: bool) -> Response:
+        kind = negotiation.OPENMETRICS if openmetrics else negotiation.PROMETHEUS_TEXT
+        return Response(200, self._backend.metrics(openmetrics), kind)
+
+    def _report(self, names: tuple[str, ...], interval_ns: int | None) -> Response:
+        return _json(self._backend.report(names, interval_ns))
+
+    def _totals(self) -> Response:
+        return _json(self._backend.totals())
+
+    def _healthy(self) -> Response:
+        if self._backend.healthy():
+            return plain(200, "countermon is healthy.")
+        return plain(503, "The poll loop is making no progress.")
+
+    def _ready(self) -> Response:
+        if self._backend.ready():
+            return plain(200, "countermon is ready.")
+        return plain(503, "The first poll is not done yet.")
+
+
+def _lane(name: str, route: Callable[..., Response]) -> CoalescingWorker[_Question, Response]:
+    def answer(question: _Question) -> Response:
+        try:
+            response = route(*question.arguments)
+        except UserError as error:
+            return plain(400, str(error))
+        if question.gzip and len(response.body) >= MIN_GZIP_BYTES:
+            packed = compression.gzip(response.body)
+            return replace(response, body=packed, headers=(("Content-Encoding", "gzip"),))
+        return response
+
+    return CoalescingWorker(name, answer, on_error=FAILED)
+
+
+def _arguments(request: Request) -> tuple[Any, ...]:
+    if request.path == "/metrics":
+        return (negotiation.prefers_openmetrics(request.headers.get("accept", "")),)
+    if request.path != "/api/v1/interfaces":
+        return ()
+    names, interval_ns = [], None
+    for key, value in parse_qsl(request.query, keep_blank_values=True):
+        if key == "name":
+            names.append(value)
+        elif key != "interval":
+            raise UserError(f"unknown parameter {key!r}; this route takes name and interval")
+        elif interval_ns is not None:
+            raise UserError("interval is given twice")
+        elif (interval_ns := parse_duration_ns(value)) <= 0:
+            raise UserError("interval must be above zero")
+    return tuple(names), interval_ns
+
+
+def _json(document: dict[str, Any]) -> Response:
+    """Encoded one interface at a time: a single call would keep the poll thread from running."""
+    encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+    pieces = [
+        encode({**{k: v for k, v in document.items() if k != "interfaces"}, "interfaces": []})
+    ]
+    pieces[0] = pieces[0].removesuffix("]}")
+    for number, entry in enumerate(document["interfaces"]):
+        pieces.append(f",{encode(entry)}" if number else encode(entry))
+    pieces.append("]}\n")
+    return Response(200, "".join(pieces).encode(), "application/json")
