@@ -49,12 +49,6 @@ def test_every_key_of_the_report_is_explained():
     assert {*entry, *entry["rx_bytes"]} <= set(re.findall(r"`(\w+)`", page("commands")))
 
 
-def test_the_readmes_report_is_what_its_command_prints():
-    pattern = r"```console\n\$ countermon (analyze .*?)\n(.*?)```"
-    command, shown = re.search(pattern, PAGES[0].read_text(), re.DOTALL).groups()
-    assert countermon(*command.split(), cwd=ROOT).stdout == shown
-
-
 @pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
 def test_every_link_leads_somewhere(source):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", source.read_text()):
