@@ -141,7 +141,11 @@ class Change:
         return max(self.old, *values, 0) - self.old
 
     def _way_back(self, levels: list[FormerLevel]) -> WayBack | None:
-        """The cheapest way to read this as going on from a former level, if that is cheaper."""
+        """The cheapest way to read this as going on from a former level.
+
+        Any rise from the new level is one from the old level too. So it counts as a way back only
+        if it is cheaper, comes down to that level, or is a wrap from it just as expected.
+        """
         step, index, ways = self.step, BYTES + self.side, []
         for level in levels:
             since = Step(step.state, step.settings, level.reading, step.new)
@@ -153,7 +157,8 @@ class Change:
             doubt = self.known.possibly_missed - level.possibly_missed
             unbilled = 0 if stale else max(whole.gain - billed, 0)
             came_down = self.fell and self.old > whole.old
-            if (stale or whole.plausible) and (came_down or unbilled < self.gain):
+            wrapped = whole.fell and (whole.support is CLOSE or whole.packets_carry_on)
+            if (stale or whole.plausible) and (came_down or wrapped or unbilled < self.gain):
                 ways.append(WayBack(level, unbilled, since.cap - billed - doubt, not stale))
         return min(ways, key=lambda way: way.unbilled, default=None)
 

@@ -9,8 +9,9 @@ A reading has one of five explanations:
     bad        The reading is wrong, and a later one goes on from the one before it.
 
 Each rule below is true if it rules its explanation out, and is named for the assumption that lets
-it. Nothing else drops an explanation. The total gains the least that any survivor allows, and the
-upper bound the most. So the truth lies between them as long as the true explanation survives.
+it. The total gains the least that any survivor allows, and the upper bound the most. So the truth
+lies between them as long as the true explanation survives. The file has three parts: the rules,
+what each explanation allows, and bad readings, which only `readings_to_wait` keeps open at all.
 
 `evidence.py` says what it takes for a step to be borne out. docs/correction.md lists the
 assumptions, and a test holds that list to the rules here.
@@ -162,8 +163,15 @@ def new_interfaces_start_at_zero(case: Case) -> bool:
 
 
 def a_hint_and_a_fall_are_a_restart(case: Case) -> bool:
-    """A wrap that nothing bears out does not also happen to meet a hint."""
-    unexplained = any(not (change.support or change.packets_carry_on) for change in case.fallen)
+    """A wrap that nothing bears out does not also happen to meet a hint.
+
+    It stays if the restart would bill more, and nothing bears that much out either.
+    """
+    unexplained = any(
+        not (change.support or change.packets_carry_on)
+        and (change.new <= change.gain or change.regrew)
+        for change in case.fallen
+    )
     return case.hinted and unexplained and not regrowth_stays_under_max_rate(case)
 
 
@@ -417,19 +425,32 @@ def readings_on_the_way_are_good(detour: Detour) -> bool:
 
 
 def restarts_are_no_bad_readings(detour: Detour) -> bool:
-    """Straight past a real restart, the counter seems to have wrapped. That would bill 4 GiB."""
-    return bool(detour.straight.fallen) and any(
-        RESTARTED in case.survivors and (case.hinted or case.packets_fell or case.restart_borne_out)
+    """Straight past a real restart, the counter seems to have wrapped. That would bill 4 GiB.
+
+    But after a real restart, the packets are not back on their old line.
+    """
+    fallen = detour.straight.fallen
+    back_in_line = all(c.packets_carry_on and c.by_packets(c.gain) for c in fallen)
+    return bool(fallen) and any(
+        RESTARTED in case.survivors
+        and (case.hinted or (not back_in_line and (case.packets_fell or case.restart_borne_out)))
         for case in takewhile(lambda case: case.possible, detour.through)
     )
 
 
 def bad_readings_do_not_end_at_another(detour: Detour) -> bool:
-    """A second bad value can lie where a wrap would put the counter."""
+    """A second bad value can lie where a wrap would put the counter.
+
+    So can a counter that goes on from a new level: over enough steps, any wrap has the usual pace.
+    """
     straight, (first, *rest) = detour
     plainly_bad = first.misread or WENT_ON not in first.survivors
     just_one = len(rest) == 1 and (plainly_bad or straight.narrow)
-    return any(c.misread or not (c.support is CLOSE or just_one) for c in straight.fallen)
+    goes_on = {c.side for c in rest[-1].changes if c.old < c.new and c.by_rate(c.gain) is CLOSE}
+    return any(
+        c.misread or not (c.support is CLOSE or just_one) or (c.side in goes_on and not c.packets)
+        for c in straight.fallen
+    )
 
 
 def ordinary_steps_are_no_bad_readings(detour: Detour) -> bool:
@@ -471,9 +492,10 @@ def a_return_ends_the_doubt(detour: Detour) -> bool:
     It stays if it may be a sum that lost a small member, or if a restart may lie among them.
     """
     straight, (first, *between, last) = detour
-    member_left = first.fallen and not first.misread and _ordinary(last, by_packets=False)
+    left_first = first.fallen and not first.misread and _ordinary(last, by_packets=False)
+    left_last = between and first.possible and last.fallen and not last.misread
     restart_between = between and not regrowth_stays_under_max_rate(straight)
-    possible = (first.possible and last.possible) or member_left or restart_between
+    possible = (first.possible and last.possible) or left_first or left_last or restart_between
     return not (possible and first.step.complete)
 
 

@@ -136,3 +136,37 @@ def test_hidden_wraps_among_mixed_packet_sizes_get_a_finding_and_no_estimate():
     assert entry["rx_bytes"]["estimate"] == entry["rx_bytes"]["total"]
     assert within_bounds(entry["rx_bytes"], device.truth["rx_bytes"])
     assert "wraps_suspected" in codes(entry)
+
+
+@pytest.mark.parametrize("at_step", range(4, 12))
+@pytest.mark.parametrize("fault", ["stale", "zero", "two zeros"])
+def test_a_bad_reading_beside_a_wrap_is_no_restart_if_the_packets_carry_on(fault, at_step):
+    passed = [B + 850 * M * n for n in range(16)]
+    shown = [(octets % G, 10 * M + octets // 1000) for octets in passed]
+    bad = {"stale": [shown[at_step - 2]], "zero": [(0, 0)], "two zeros": [(0, 0)] * 2}[fault]
+    shown[at_step : at_step + len(bad)] = bad
+    octets, packets = zip(*shown, strict=True)
+    found = rx(log(rx_bytes=octets, rx_packets=packets), mbit=1000)
+    assert (found["total"], found["resets"]) == (15 * 850 * M, 0)
+
+
+@pytest.mark.parametrize("zeros", [3, 5])
+def test_the_bounds_hold_when_a_run_of_zeros_hides_a_wrap(zeros):
+    passed = [400 * M + 650 * M * n for n in range(12)]
+    shown = [(octets % G, 10 * M + octets // 1000) for octets in passed]
+    shown[5 : 5 + zeros] = [(0, 0)] * zeros
+    octets, packets = zip(*shown, strict=True)
+    assert within_bounds(rx(log(rx_bytes=octets, rx_packets=packets), mbit=1000), 11 * 650 * M)
+
+
+@pytest.mark.parametrize("member", range(3000 * M, 4001 * M, 200 * M))
+def test_a_member_of_nearly_a_wrap_that_leaves_is_not_averaged_into_one(member):
+    values = [900 * B + 500 * M * n - member * (n > 5) for n in range(14)]
+    assert within_bounds(rx(log(rx_bytes=values), mbit=1000), 13 * 500 * M)
+
+
+def test_an_agent_that_restarts_in_the_step_of_a_wrap_bills_the_cheaper_way():
+    passed = [8000 * M, 8010 * M, 8020 * M, 8030 * M, 8230 * M, 8240 * M, 8250 * M]
+    values = passed[:4] + [octets - G for octets in passed[4:]]
+    uptimes = [1_000_000, 1_030_000, 1_060_000, 1_090_000, 500, 30_500, 60_500]
+    assert rx(log(300, rx_bytes=values, agent_uptime_ticks=uptimes), mbit=1000)["total"] == 250 * M

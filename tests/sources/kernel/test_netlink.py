@@ -122,11 +122,13 @@ def test_an_interface_from_another_namespace_is_not_called_new(watched):
     assert (scan.born, [sample.device for sample in scan.samples]) == ({}, ["vif1.0"])
 
 
-def test_a_veth_gives_what_it_sent_at_its_removal_and_no_false_zero(watched):
+@pytest.mark.parametrize("received", [0, 100_000])
+def test_a_veth_gives_what_it_sent_at_its_removal_and_no_false_zero(watched, received):
     host = watched.host
-    host.send("vif1.0", 100_000)
+    if received:
+        host.send("vif1.0", received)
     watched.scan()
     host.dom0.ip("link delete vif1.0")
     *_, last = (s.reading for news in watched.scan().news for s in news.samples)
-    assert last.values[2] in (None, watched.values["vif1.0"][2])
+    assert last.values[2] is None
     assert (last.values[3], last.hints.carrier) == (watched.values["vif1.0"][3], 0)

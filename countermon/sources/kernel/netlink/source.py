@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from countermon.clock import now_ns
-from countermon.core.reading import BYTES, SIDES, Hints, Reading, Values
+from countermon.core.reading import BYTES, RX, SIDES, Hints, Reading, Values
 from countermon.guests.names import vif_of
 from countermon.sources.kernel.netlink import messages
 from countermon.sources.kernel.netlink.channel import Kernel, links_in
@@ -233,7 +233,7 @@ class NetlinkSource:
                 )
                 if carrier == 0:
                     self._off.add(ifindex)
-                values = _without_lost_side(old, link.values) if age_ns else link.values
+                values = _true_values(link, link.values, old)
                 self._values[ifindex] = old if None in values else link.values
                 scan.samples.append(
                     Sample(device, Reading(time_ns, values, hints, age_ns), known.info)
@@ -265,9 +265,8 @@ class NetlinkSource:
         return info, sysfs_device.queues(folder, device, info)
 
 
-def _without_lost_side(old: tuple[int, ...], new: tuple[int, ...]) -> Values:
-    """While it is removed, a veth reads zero for what it received: its peer counted that."""
-    lost = [side for side in SIDES if old and not new[BYTES + side]]
-    if len(lost) != 1 or not any(old[BYTES + side] for side in lost):
+def _true_values(link: Link, new: tuple[int, ...], old: tuple[int, ...]) -> Values:
+    """What a veth received is counted by its peer, and so reads zero while the pair is removed."""
+    if link.kind != "veth" or not (link.removed or (old and new[_RX] < old[_RX])):
         return new
-    return tuple(None if index % len(SIDES) in lost else value for index, value in enumerate(new))
+    return tuple(None if index % len(SIDES) == RX else value for index, value in enumerate(new))
