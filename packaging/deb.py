@@ -20,7 +20,6 @@ DEBIAN_DEPENDENCY = {
     "bcrypt": "python3-bcrypt",
     "cattrs": None,  # carried
     "cryptography": "python3-cryptography",
-    "h11": "python3-h11 (>= 0.14.0-1.1~)",  # has 0.16's fix for chunked encoding
     "isal": None,  # recommended: zlib does without it
     "numpy": "python3-numpy",
     "prometheus-client": "python3-prometheus-client",

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import bcrypt
 
@@ -25,20 +25,14 @@ class BasicAuth:
         self._right: set[bytes] = set()
         self._wrong: set[bytes] = set()
         self._rest_until = 0.0
-        self._lane = CoalescingWorker("web-bcrypt", self._verify, on_error=False)
+        self._worker = CoalescingWorker("web-bcrypt", self._verify)
 
-    def check(self, authorization: str, verdict: Callable[[bool], None]) -> bool:
-        """Call `verdict`, now or from another thread. False: too many are waiting for a hash."""
+    async def admits(self, authorization: str) -> bool:
         credentials = _credentials(authorization)
-        known = False if credentials is None else self._remembered(credentials)
-        if known is None:
-            assert credentials
-            return self._lane.ask(credentials, verdict)
-        verdict(known)
-        return True
-
-    def stop(self) -> None:
-        self._lane.stop()
+        if credentials is None:
+            return False
+        known = self._remembered(credentials)
+        return await self._worker.ask(credentials) if known is None else known
 
     def _fingerprint(self, credentials: tuple[bytes, bytes]) -> bytes:
         """Keyed, so that neither memory nor the time of a look-up tells of a password."""

@@ -1,24 +1,26 @@
 """Asks the daemon on this host, through whatever TLS and auth its web config sets."""
 
 import base64
+import http.client
 import json
 import os
 import re
 import socket
-import time
-from collections.abc import Sequence
+import ssl
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-import h11
-
 from countermon.config.model import Config
 from countermon.config.secret import read_secret_file
 from countermon.errors import UserError
-from countermon.web.config import TlsConfig, read_web_config
-from countermon.web.connection import NOT_HTTPS
-from countermon.web.listener import format_address
+from countermon.web.address import format_address
+from countermon.web.config import TlsConfig, WebConfig, read_web_config
+from countermon.web.messages import NOT_HTTPS
+from countermon.web.tls import load_key_pair, require_readable
 
 USER = "COUNTERMON_WEB_USER"
 PASSWORD = "COUNTERMON_WEB_PASSWORD"
@@ -52,30 +54,25 @@ def fetch(
     address = ({"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
     where = format_address(address)
     target = f"{path}?{urlencode(query, errors='surrogateescape')}" if query else path
-    deadline = time.monotonic() + timeout_seconds
-    channel = _connect(address, timeout_seconds)
+    connection = _connect(address, timeout_seconds)
     try:
-        # Only now: with no daemon, an unreadable web config is of no interest.
-        web = read_web_config(config.web_config_file) if config.web_config_file else None
-        headers = [(b"Host", where.encode()), (b"Connection", b"close")]
-        if web and web.users:
-            headers.append((b"Authorization", _authorization(list(web.users))))
-        if web and web.tls:
-            channel = _secure(channel, web.tls, where)
-        request = h11.Request(method="GET", target=target, headers=headers)
-        status, body = _exchange(channel, request, deadline)
+        with closing(connection), _deadline(connection.sock, timeout_seconds):
+            # Only now: with no daemon, an unreadable web config is of no interest.
+            web = read_web_config(config.web_config_file) if config.web_config_file else WebConfig()
+            headers = {"Authorization": _authorization(list(web.users))} if web.users else {}
+            if web.tls:
+                connection.sock = _secure(connection.sock, web.tls, where)
+            status, body = _get(connection, target, headers)
     except TimeoutError:
         raise UserError(
             f"the daemon at {where} did not answer within {timeout_seconds:g} s"
         ) from None
+    except http.client.HTTPException:
+        raise UserError(f"whatever listens at {where} gave no whole HTTP response") from None
     except OSError as error:
         raise UserError(f"cannot talk to the daemon at {where}: {_cause(error)}") from None
-    except h11.ProtocolError:
-        raise UserError(f"whatever listens at {where} gave no whole HTTP response") from None
-    finally:
-        channel.close()
     if status != 200:
-        raise UserError(f"the daemon at {where} {_refusal(status, body, bool(web and web.users))}")
+        raise UserError(f"the daemon at {where} {_refusal(status, body, bool(web.users))}")
     try:
         document = json.loads(body)
     except (ValueError, RecursionError):
@@ -85,13 +82,36 @@ def fetch(
     return document
 
 
-def _connect(address: tuple[str, int], timeout_seconds: float) -> socket.socket:
+def _connect(address: tuple[str, int], timeout_seconds: float) -> http.client.HTTPConnection:
     try:
-        return socket.create_connection(address, timeout_seconds)
+        connection = http.client.HTTPConnection(*address, timeout=timeout_seconds)
+        connection.connect()
     except ConnectionRefusedError:
         raise NoDaemon(f"no daemon listens at {format_address(address)}") from None
-    except (OSError, UnicodeError) as error:
+    except (OSError, UnicodeError, http.client.InvalidURL) as error:
         raise UserError(f"cannot reach the daemon at {format_address(address)}: {error}") from None
+    return connection
+
+
+@contextmanager
+def _deadline(channel: socket.socket, seconds: float) -> Iterator[None]:
+    """Hangs up after `seconds`. A socket's own timeout starts again with each byte."""
+    expired = threading.Event()
+
+    def hang_up() -> None:
+        expired.set()
+        with suppress(OSError):
+            duplicate.shutdown(socket.SHUT_RDWR)
+
+    with channel.dup() as duplicate:  # TLS takes the original over
+        timer = threading.Timer(seconds, hang_up)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            if expired.is_set():
+                raise TimeoutError
 
 
 def _authorization(known_users: list[str]) -> bytes:
@@ -111,10 +131,6 @@ def _secure(channel: socket.socket, config: TlsConfig, where: str) -> socket.soc
 
     That is stricter than a CA's word, and needs no name for loopback in the certificate.
     """
-    import ssl
-
-    from countermon.web.tls import load_key_pair, require_readable
-
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
@@ -135,23 +151,17 @@ def _secure(channel: socket.socket, config: TlsConfig, where: str) -> socket.soc
     return secured
 
 
-def _exchange(channel: socket.socket, request: h11.Request, deadline: float) -> tuple[int, bytes]:
-    http = h11.Connection(h11.CLIENT)
-    channel.sendall(http.send(request) + http.send(h11.EndOfMessage()))
-    status, body = 0, bytearray()
-    while not isinstance(event := http.next_event(), h11.EndOfMessage):
-        if isinstance(event, h11.Response):
-            status = event.status_code
-        elif isinstance(event, h11.Data):
-            body += event.data
-            if len(body) > MAX_RESPONSE_BYTES:
-                raise OSError("its response is too large")
-        elif event is h11.NEED_DATA:
-            if (seconds_left := deadline - time.monotonic()) <= 0:
-                raise TimeoutError
-            channel.settimeout(seconds_left)
-            http.receive_data(channel.recv(256 * 1024))
-    return status, bytes(body)
+def _get(
+    connection: http.client.HTTPConnection, target: str, headers: dict[str, bytes]
+) -> tuple[int, bytes]:
+    connection.request("GET", target, headers=headers)
+    with connection.getresponse() as response:
+        body = response.read(MAX_RESPONSE_BYTES + 1)
+        if len(body) > MAX_RESPONSE_BYTES:
+            raise OSError("its response is too large")
+        if response.length:  # what is left of Content-Length
+            raise http.client.IncompleteRead(body)
+        return response.status, body
 
 
 def _cause(error: OSError) -> str:

@@ -1,224 +1,166 @@
-"""One client's connection. Nothing here blocks: `advance` does what the socket allows.
+"""One client's connection. tornado speaks TLS and HTTP on it; the deadlines are ours.
 
-    NEW -> HANDSHAKE (TLS only) -> READING -> WORKING -> WRITING -> READING again, or CLOSING
-
-Each state but WORKING waits for the client, and each has a deadline.
+This is the layer below `tornado.web`, which would copy a shared response for every client.
 """
 
-import enum
+import asyncio
+import re
 import socket
+import ssl
 import time
-from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
 from http import HTTPStatus
-from selectors import EVENT_READ, EVENT_WRITE
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from typing import Protocol, cast
 
-import h11
+from tornado.http1connection import HTTP1Connection, HTTP1ConnectionParameters
+from tornado.httputil import HTTPHeaders, HTTPMessageDelegate, RequestStartLine, ResponseStartLine
+from tornado.iostream import UnsatisfiableReadError
 
-from countermon.web.messages import Request, Response, plain
-
-if TYPE_CHECKING:
-    from countermon.web.tls import ServerTls
+from countermon.web.messages import NOT_HTTPS, Request, Response, plain
+from countermon.web.stream import hang_up, open_stream, speaks_tls
+from countermon.web.tls import ServerTls
 
 MAX_REQUEST_BYTES = 32 * 1024
 """Request line and headers. Room for a browser's cookies, or a thousand interface names."""
 
+MAX_HEADERS = 100
+"""Once parsed, thousands of tiny ones would take a megabyte."""
+
 REQUEST_SECONDS = 10.0
-"""For the TLS handshake and the whole request. Prometheus's default limit for a whole scrape."""
+"""For the TLS handshake and the first request. Prometheus's default limit for a whole scrape."""
 
 RESPONSE_SECONDS = 60.0
 """To make the response, and again to send it: 25 MB uncompressed at under 4 Mbit/s."""
 
 IDLE_SECONDS = 130.0
-"""Between requests. A scraper with an interval of up to two minutes keeps its connection."""
+"""For each later request. A scraper with an interval of up to two minutes keeps its connection."""
 
-LINGER_SECONDS = 2.0
-"""Closing on unread input resets the connection, and the client may lose our last words."""
+HANG_UP_SECONDS = 2.0
+"""For the client to read the last response and close its side."""
 
-READ_BYTES = 16 * 1024
-"""A whole TLS record, so that OpenSSL keeps back nothing that the selector cannot see."""
-
-WRITE_BYTES = 1024 * 1024
+WRITE_BYTES = 256 * 1024
 """At one turn, so that encrypting a large response does not hold up other clients."""
 
-TLS_HANDSHAKE_RECORD = b"\x16"
-NOT_HTTPS = "Client sent an HTTP request to an HTTPS server."
+_PARAMETERS = HTTP1ConnectionParameters(max_header_size=MAX_REQUEST_BYTES)
+
+# Where tornado would hang up, or wait, without a word.
+_TLS_EXPECTED = f"HTTP/1.1 400 Bad Request\r\n\r\n{NOT_HTTPS}\n".encode()
+_TLS_UNEXPECTED = b"HTTP/1.1 400 Bad Request\r\n\r\n"
+_TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\n\r\n"
 
 
-class State(enum.Enum):
-    NEW = enum.auto()
-    HANDSHAKE = enum.auto()
-    READING = enum.auto()
-    WORKING = enum.auto()
-    WRITING = enum.auto()
-    CLOSING = enum.auto()
-    DONE = enum.auto()
+class Application(Protocol):
+    def tls(self) -> ServerTls | None:
+        """For a new connection. Those made under another get no further response."""
+
+    async def respond(self, request: Request) -> Response: ...
 
 
-class Connection:
-    state: State
-    awaited: int  # the selector event to wait for, or 0
-
-    def __init__(self, client: socket.socket, tls: "ServerTls | None") -> None:
-        client.setblocking(False)
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.descriptor = client.fileno()
-        self.tls = tls
-        self.body = b""  # of the response being sent
-        self._socket = client
-        self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_REQUEST_BYTES)
-        self._unsent: deque[memoryview] = deque()
-        self._head_only = self._idle = False
-        self._enter(State.NEW if tls else State.READING, EVENT_READ, REQUEST_SECONDS)
-
-    def advance(self) -> Request | None:
-        """Go on as far as the socket allows. A request that is returned needs `respond`."""
-        try:
-            if self.state is State.NEW:
-                self._begin_tls()
-            if self.state is State.HANDSHAKE:
-                self._shake_hands()
-            if self.state is State.WRITING:
-                self._write()
-                # A pipelined request may be waiting in the parser, unseen by the selector.
-                return self._parse() if self._idle else None
-            if self.state is State.READING:
-                return self._read()
-            if self.state is State.CLOSING and not self._socket.recv(READ_BYTES):
-                self.state = State.DONE
-        except BlockingIOError:
-            pass
-        except OSError as error:
-            if self.tls and (awaited := self.tls.awaited_event(error)):
-                self.awaited = awaited
-            elif self.state is State.HANDSHAKE:
-                self._linger()  # so that the alert, which says why, arrives
-            else:
-                self.state = State.DONE
-        return None
-
-    def respond(self, response: Response, *, close: bool = False) -> None:
-        headers = [
-            ("Content-Type", response.content_type),
-            ("Content-Length", str(len(response.body))),
-            *response.headers,
-        ]
-        if close:
-            headers.append(("Connection", "close"))
-        reason = HTTPStatus(response.status).phrase
-        head = h11.Response(status_code=response.status, reason=reason, headers=headers)
-        pieces = [self._http.send(head)]
-        if not self._head_only:
-            self.body = response.body
-            pieces += self._http.send_with_data_passthrough(h11.Data(data=self.body)) or []
-        self._http.send(h11.EndOfMessage())
-        self._unsent.extend(memoryview(piece) for piece in pieces if piece)
-        self._enter(State.WRITING, EVENT_WRITE, RESPONSE_SECONDS)
+class Connection(HTTPMessageDelegate):
+    def __init__(
+        self, client: socket.socket, application: Application, on_stall: Callable[[], None]
+    ) -> None:
+        """Serves `client` in a task of its own, and calls `on_stall` when it is slow to read."""
+        self.unsent_body = b""
+        self.awaits_response = self._closed = False
+        self.last_progress = time.monotonic()
+        self._socket, self._application, self._on_stall = client, application, on_stall
+        self._tls = application.tls()
+        self._deadline = asyncio.get_running_loop().call_later(REQUEST_SECONDS, self.close)
+        self.task = asyncio.create_task(self._serve())
+        self.task.add_done_callback(self._release)
 
     def close(self) -> None:
-        self.state = State.DONE
-        self._release_body()
-        self._socket.close()
+        self._closed = True  # tornado may swallow the cancellation
+        self.task.cancel()
 
-    def _enter(self, state: State, awaited: int, seconds: float) -> None:
-        self.state, self.awaited = state, awaited
+    async def _serve(self) -> None:
+        with suppress(OSError):
+            # Only once the client speaks, so that a silent one costs no TLS buffers.
+            if await speaks_tls(self._socket) == bool(self._tls):
+                await self._serve_requests()
+            else:
+                self._socket.send(_TLS_EXPECTED if self._tls else _TLS_UNEXPECTED)
+            if not self._closed:
+                self._set_deadline(HANG_UP_SECONDS)
+                await hang_up(self._socket)
+
+    async def _serve_requests(self) -> None:
+        self._stream = open_stream(self._socket, self._tls.context if self._tls else None)
+        self._socket = self._stream.socket
+        with closing(self._stream), suppress(Exception):  # tornado raises many kinds for bad input
+            while not self._stream.closed() and await self._serve_request():
+                self._set_deadline(IDLE_SECONDS)
+        if error := self._stream.error:
+            error.__traceback__ = None  # a cycle, which would hold the response until a full GC
+        if isinstance(error, UnsatisfiableReadError):
+            self._socket.send(_TOO_LARGE)
+
+    async def _serve_request(self) -> bool:
+        self._http = HTTP1Connection(self._stream, is_client=False, params=_PARAMETERS)
+        # Despite its name this reads a request. It calls `headers_received`, then `finish`.
+        return await self._http.read_response(self)
+
+    async def headers_received(
+        self, start_line: RequestStartLine | ResponseStartLine, headers: HTTPHeaders
+    ) -> None:
+        method, target, _ = cast(RequestStartLine, start_line)
+        if self._tls is not self._application.tls():
+            # Admitted under rules that are gone. Clients retry a GET on a new connection.
+            self._http.detach()
+        elif refusal := self._refusal(headers):
+            await self._send(refusal, method)
+            self._http.detach()  # ends the connection with any body unread
+        else:
+            # A request meant for a proxy has the scheme and the host in front.
+            path, _, query = re.sub(r"^https?://[^/?]*", "", target).partition("?")
+            self._set_deadline(RESPONSE_SECONDS)
+            self.awaits_response = True
+            response = await self._application.respond(Request(method, path or "/", query, headers))
+            self.awaits_response = False
+            await self._send(response, method)
+
+    def finish(self) -> None:
+        self._http.finish()
+
+    def _refusal(self, headers: HTTPHeaders) -> Response | None:
+        close = ("Connection", "close")
+        if self._tls and not self._tls.admits(cast(ssl.SSLSocket, self._socket)):
+            return plain(403, "The client certificate has no allowed SAN.", close)
+        if len(list(headers.get_all())) > MAX_HEADERS:
+            return plain(431, "Too many headers.", close)
+        if "Transfer-Encoding" in headers or headers.get("Content-Length", "").strip("0"):
+            return plain(413, "No route takes a body.", close)
+        return None
+
+    async def _send(self, response: Response, method: str) -> None:
+        self._set_deadline(RESPONSE_SECONDS)
+        headers = HTTPHeaders(dict(response.headers))
+        headers["Content-Type"] = response.content_type
+        headers["Content-Length"] = str(len(response.body))
+        status = ResponseStartLine("HTTP/1.1", response.status, HTTPStatus(response.status).phrase)
+        body = b"" if method == "HEAD" else response.body
+        await self._wait_for_client(self._http.write_headers(status, headers), body)
+        for start in range(0, len(body), WRITE_BYTES):
+            piece = cast(bytes, memoryview(body)[start : start + WRITE_BYTES])
+            await self._wait_for_client(self._http.write(piece), body)
+        self.unsent_body = b""
+
+    async def _wait_for_client(self, write: Awaitable[None], body: bytes) -> None:
+        if self._stream.writing():
+            self.unsent_body = body
+            self._on_stall()
+        if not self._stream.closed():  # or the exception would make a cycle that holds `body`
+            await write
         self.last_progress = time.monotonic()
-        self.deadline = self.last_progress + seconds
 
-    def _begin_tls(self) -> None:
-        """Only once the client speaks, so that a silent one costs no TLS buffers."""
-        assert self.tls
-        first = self._socket.recv(1, socket.MSG_PEEK)
-        if not first:
-            self.state = State.DONE
-        elif first == TLS_HANDSHAKE_RECORD:
-            self._socket = self.tls.wrap(self._socket)
-            self.state = State.HANDSHAKE
-        else:
-            self.respond(plain(400, NOT_HTTPS), close=True)
+    def _set_deadline(self, seconds: float) -> None:
+        self.last_progress = time.monotonic()
+        self._deadline.cancel()
+        self._deadline = asyncio.get_running_loop().call_later(seconds, self.close)
 
-    def _shake_hands(self) -> None:
-        assert self.tls
-        if self.tls.admits(self._socket):
-            self.state, self.awaited = State.READING, EVENT_READ
-        else:
-            self.respond(plain(403, "The client certificate has no allowed SAN."), close=True)
-
-    def _read(self) -> Request | None:
-        received = self._socket.recv(READ_BYTES)
-        if not received:
-            self.state = State.DONE
-            return None
-        if self._idle:
-            self._idle = False
-            self._enter(State.READING, EVENT_READ, REQUEST_SECONDS)
-        self.awaited = EVENT_READ
-        self._http.receive_data(received)
-        return self._parse()
-
-    def _parse(self) -> Request | None:
-        try:
-            head = self._http.next_event()
-            if not isinstance(head, h11.Request):
-                return None
-            self._head_only = head.method == b"HEAD"
-            request = _request(head)
-            # Without a body the end follows at once.
-            self._http.next_event()
-        except h11.RemoteProtocolError as error:
-            self._idle = False
-            status = error.error_status_hint  # its text may quote a password
-            self.respond(plain(status, HTTPStatus(status).phrase), close=True)
-            return None
-        self._idle = False
-        self._enter(State.WORKING, 0, RESPONSE_SECONDS)
-        return request
-
-    def _write(self) -> None:
-        while self._unsent:
-            piece = self._unsent[0]
-            sent = self._socket.send(piece[:WRITE_BYTES])
-            self.last_progress = time.monotonic()
-            if sent < len(piece):
-                self._unsent[0] = piece[sent:]
-                self.awaited = EVENT_WRITE
-                return
-            self._unsent.popleft()
-        self._release_body()
-        if self._http.our_state is h11.DONE and self._http.their_state is h11.DONE:
-            self._http.start_next_cycle()
-            self._head_only, self._idle = False, True
-            self._enter(State.READING, EVENT_READ, IDLE_SECONDS)
-        else:
-            self._linger()
-
-    def _release_body(self) -> None:
-        self.body = b""
-        self._unsent.clear()
-
-    def _linger(self) -> None:
-        self._enter(State.CLOSING, EVENT_READ, LINGER_SECONDS)
-        try:
-            self._socket.shutdown(socket.SHUT_WR)
-        except OSError:
-            self.state = State.DONE
-
-
-def _request(head: h11.Request) -> Request:
-    if len(head.target) + sum(len(n) + len(v) for n, v in head.headers) > MAX_REQUEST_BYTES:
-        raise h11.RemoteProtocolError("too large", error_status_hint=431)
-    headers: dict[str, str] = {}
-    for raw_name, raw_value in head.headers:
-        name, value = raw_name.decode(), raw_value.decode("latin-1")
-        headers[name] = f"{headers[name]},{value}" if name in headers else value
-    if "transfer-encoding" in headers or headers.get("content-length", "").strip("0"):
-        raise h11.RemoteProtocolError("no route takes a body", error_status_hint=413)
-    target = head.target.decode()
-    path, _, query = target.partition("?")
-    if not target.startswith("/"):
-        try:
-            path = urlsplit(target).path or "/"  # the absolute form, as sent to a proxy
-        except ValueError:
-            raise h11.RemoteProtocolError("bad target") from None
-    return Request(head.method.decode(), path, query, headers)
+    def _release(self, _: object) -> None:
+        self._deadline.cancel()
+        self.unsent_body = b""
+        self._socket.close()

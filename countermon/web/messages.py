@@ -1,9 +1,10 @@
 """A request and its response, apart from how they travel."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 PLAIN_TEXT = "text/plain; charset=utf-8"
+NOT_HTTPS = "Client sent an HTTP request to an HTTPS server."
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,7 @@ class Request:
     method: str
     path: str
     query: str
-    headers: Mapping[str, str]  # names in lower case; repeats joined by commas
+    headers: Mapping[str, str]  # names in any case; repeats joined by commas
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,6 @@ class Response:
     body: bytes
     content_type: str = PLAIN_TEXT
     headers: tuple[tuple[str, str], ...] = ()
-
-
-Reply = Callable[[Response], None]
-"""Takes the one response to a request. It may be called from any thread."""
 
 
 def plain(status: int, text: str, *headers: tuple[str, str]) -> Response:

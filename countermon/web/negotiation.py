@@ -1,10 +1,12 @@
 """Which format and which compression a client gets.
 
-prometheus_client has these too, but importing it takes 9 MiB and it compresses at level 9.
+The `q` weights are read here, because prometheus_client takes the first choice that it knows.
 """
 
-PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
-OPENMETRICS = "application/openmetrics-text; version=1.0.0; charset=utf-8"
+from prometheus_client.exposition import choose_encoder
+
+TEXT = "text/plain"
+OPENMETRICS = "application/openmetrics-text"
 
 
 def accepts_gzip(accept_encoding: str) -> bool:
@@ -14,8 +16,14 @@ def accepts_gzip(accept_encoding: str) -> bool:
 
 def prefers_openmetrics(accept: str) -> bool:
     weights = _weights(accept)
-    wanted = weights.get("application/openmetrics-text", 0)
-    return wanted > 0 and wanted >= weights.get("text/plain", 0)
+    wanted = weights.get(OPENMETRICS, 0)
+    return wanted > 0 and wanted >= weights.get(TEXT, 0)
+
+
+def metrics_content_type(openmetrics: bool) -> str:
+    # Without the client's parameters, or it would name a version that we do not write.
+    _, content_type = choose_encoder(OPENMETRICS if openmetrics else TEXT)
+    return content_type
 
 
 def _weights(header: str) -> dict[str, float]:

@@ -11,15 +11,12 @@ from countermon.errors import UserError
 from countermon.units import parse_duration_ns
 from countermon.web import negotiation
 from countermon.web.backend import Backend
-from countermon.web.messages import Reply, Request, Response, plain
+from countermon.web.messages import Request, Response, plain
 from countermon.web.status_page import page_files
 from countermon.web.worker import CoalescingWorker
 
 MIN_GZIP_BYTES = 1024
 """A smaller body fits one packet as it is."""
-
-BUSY = plain(503, "Too many requests are waiting.", ("Retry-After", "1"))
-FAILED = plain(500, "Internal error; the daemon's log has the cause.")
 
 
 class _Question(NamedTuple):
@@ -33,41 +30,30 @@ class Routes:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._page_files = page_files()
-        self._lanes = {
-            "/metrics": _lane("web-metrics", self._metrics),
-            "/api/v1/interfaces": _lane("web-report", self._report),
-            "/api/v1/totals": _lane("web-totals", self._totals),
-            "/-/healthy": _lane("web-healthy", self._healthy),
-            "/-/ready": _lane("web-ready", self._ready),
+        self._workers = {
+            "/metrics": _worker("web-metrics", self._metrics),
+            "/api/v1/interfaces": _worker("web-report", self._report),
+            "/api/v1/totals": _worker("web-totals", self._totals),
+            "/-/healthy": _worker("web-healthy", self._healthy),
+            "/-/ready": _worker("web-ready", self._ready),
         }
 
-    def handle(self, request: Request, reply: Reply) -> None:
-        if request.path not in self._lanes and request.path not in self._page_files:
-            reply(plain(404, "Not found. Try /metrics, or / for the status page."))
-        elif request.method not in ("GET", "HEAD"):
-            reply(plain(405, "Only GET and HEAD are served.", ("Allow", "GET, HEAD")))
-        elif request.path in self._page_files:
-            reply(self._page_files[request.path])
-        else:
-            self._ask(request, reply)
-
-    def stop(self) -> None:
-        for lane in self._lanes.values():
-            lane.stop()
-
-    def _ask(self, request: Request, reply: Reply) -> None:
-        try:
-            arguments = _arguments(request)
-        except UserError as error:
-            reply(plain(400, str(error)))
-            return
+    async def respond(self, request: Request) -> Response:
+        if request.path not in self._workers and request.path not in self._page_files:
+            return plain(404, "Not found. Try /metrics, or / for the status page.")
+        if request.method not in ("GET", "HEAD"):
+            return plain(405, "Only GET and HEAD are served.", ("Allow", "GET, HEAD"))
+        if request.path in self._page_files:
+            return self._page_files[request.path]
         gzip = negotiation.accepts_gzip(request.headers.get("accept-encoding", ""))
-        if not self._lanes[request.path].ask(_Question(arguments, gzip), reply):
-            reply(BUSY)
+        try:
+            return await self._workers[request.path].ask(_Question(_arguments(request), gzip))
+        except UserError as error:
+            return plain(400, str(error))
 
     def _metrics(self, openmetrics: bool) -> Response:
-        kind = negotiation.OPENMETRICS if openmetrics else negotiation.PROMETHEUS_TEXT
-        return Response(200, self._backend.metrics(openmetrics), kind)
+        content_type = negotiation.metrics_content_type(openmetrics)
+        return Response(200, self._backend.metrics(openmetrics), content_type)
 
     def _report(self, names: tuple[str, ...], interval_ns: int | None) -> Response:
         return _json(self._backend.report(names, interval_ns))
@@ -86,18 +72,15 @@ class Routes:
         return plain(503, "The first poll is not done yet.")
 
 
-def _lane(name: str, route: Callable[..., Response]) -> CoalescingWorker[_Question, Response]:
+def _worker(name: str, route: Callable[..., Response]) -> CoalescingWorker[_Question, Response]:
     def answer(question: _Question) -> Response:
-        try:
-            response = route(*question.arguments)
-        except UserError as error:
-            return plain(400, str(error))
+        response = route(*question.arguments)
         if question.gzip and len(response.body) >= MIN_GZIP_BYTES:
             packed = compression.gzip(response.body)
             return replace(response, body=packed, headers=(("Content-Encoding", "gzip"),))
         return response
 
-    return CoalescingWorker(name, answer, on_error=FAILED)
+    return CoalescingWorker(name, answer)
 
 
 def _arguments(request: Request) -> tuple[Any, ...]:

@@ -1,15 +1,20 @@
-"""The server's side of TLS. Imported only when it is configured: OpenSSL takes 4 MiB."""
+"""The server's side of TLS: its certificates, their renewal, and which clients may come in."""
 
 import ipaddress
+import logging
 import os
-import selectors
-import socket
 import ssl
+import time
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
 from countermon.errors import UserError
 from countermon.web.config import TlsConfig, WebConfig, read_web_config
+
+log = logging.getLogger(__name__)
+
+RENEWAL_RETRY_SECONDS = 10.0
+"""Files that failed to load are tried again even if unchanged: the fault may have been ours."""
 
 _VERSIONS = {"TLS12": ssl.TLSVersion.TLSv1_2, "TLS13": ssl.TLSVersion.TLSv1_3}
 _VERIFY_MODES = {
@@ -25,9 +30,9 @@ class ServerTls:
 
     def __init__(self, config: TlsConfig) -> None:
         self.config = config
-        self.stamp = files_stamp(config)  # before reading, so that no renewal is missed
+        self.stamp = _files_stamp(config)  # before reading, so that no renewal is missed
         self._allowed_sans = {_canonical(name) for name in config.client_allowed_sans}
-        self._context = context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context = context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.minimum_version = _VERSIONS[config.min_version]
         context.maximum_version = _VERSIONS[config.max_version]
         context.options |= ssl.OP_NO_RENEGOTIATION
@@ -42,30 +47,46 @@ class ServerTls:
             except OSError:
                 raise UserError(f"{config.client_ca_file} holds no PEM certificate") from None
 
-    def wrap(self, client: socket.socket) -> socket.socket:
-        return self._context.wrap_socket(client, server_side=True, do_handshake_on_connect=False)
+    def same_as(self, other: "ServerTls") -> bool:
+        return (self.config, self.stamp) == (other.config, other.stamp)
 
-    def admits(self, wrapped: socket.socket) -> bool:
-        """Go on with the handshake. Until it is done this raises; see `awaited_event`."""
-        assert isinstance(wrapped, ssl.SSLSocket)
-        wrapped.do_handshake()
+    def admits(self, client: ssl.SSLSocket) -> bool:
+        """Whether its certificate has one of `client_allowed_sans`. OpenSSL checks the rest."""
         if not self._allowed_sans:
             return True
-        certificate = cast(dict[str, Any], wrapped.getpeercert() or {})
+        certificate = cast(dict[str, Any], client.getpeercert() or {})
         return any(
             kind in _SAN_KINDS and _canonical(name) in self._allowed_sans
             for kind, name in certificate.get("subjectAltName", ())
         )
 
-    @staticmethod
-    def awaited_event(error: OSError) -> int:
-        """The selector event that `error` asks to wait for; 0 if it is a real failure."""
-        if isinstance(error, ssl.SSLWantReadError):
-            return selectors.EVENT_READ
-        return selectors.EVENT_WRITE if isinstance(error, ssl.SSLWantWriteError) else 0
+
+class RenewingTls:
+    """Follows the certificates on disk."""
+
+    def __init__(self, config: TlsConfig) -> None:
+        self.loaded = ServerTls(config)
+        self._failed_stamp: object = None
+        self._retry_at = 0.0
+
+    def current(self) -> ServerTls:
+        """With the files now on disk, or the last good ones while those are unusable."""
+        stamp = _files_stamp(self.loaded.config)
+        failed_before = stamp == self._failed_stamp
+        if stamp == self.loaded.stamp or (failed_before and time.monotonic() < self._retry_at):
+            return self.loaded
+        try:
+            self.loaded = ServerTls(self.loaded.config)
+            log.info("loaded the renewed TLS files")
+        except UserError as error:
+            if not failed_before:
+                log.warning("keeping the old TLS certificate: %s", error)
+            self._failed_stamp = stamp
+            self._retry_at = time.monotonic() + RENEWAL_RETRY_SECONDS
+        return self.loaded
 
 
-def files_stamp(config: TlsConfig) -> list[tuple[int, ...]]:
+def _files_stamp(config: TlsConfig) -> list[tuple[int, ...]]:
     """Changes whenever one of the files is rewritten, replaced, or has its mode changed."""
     stamp: list[tuple[int, ...]] = []
     for path in filter(None, (config.cert_file, config.key_file, config.client_ca_file)):

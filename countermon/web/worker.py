@@ -1,11 +1,10 @@
-"""One thread for one kind of slow work, so that no kind waits for another."""
+"""Runs one kind of slow work off the event loop, so that no kind waits for another."""
 
-import logging
+import asyncio
 import threading
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from typing import Generic, TypeVar
-
-log = logging.getLogger(__name__)
 
 Question = TypeVar("Question", bound=Hashable)
 Answer = TypeVar("Answer")
@@ -13,8 +12,9 @@ Answer = TypeVar("Answer")
 MAX_WAITING_QUESTIONS = 32
 """Distinct ones. Far more than a host's pollers ask at once, and seconds of work at worst."""
 
-MAX_WAITING_CALLERS = 2048
-"""Above the limit on connections, so reached only by callers that ask and hang up."""
+
+class Busy(Exception):
+    """Too many questions are waiting."""
 
 
 class CoalescingWorker(Generic[Question, Answer]):
@@ -23,51 +23,32 @@ class CoalescingWorker(Generic[Question, Answer]):
     Nobody joins work that has begun, so an answer is never older than its question.
     """
 
-    def __init__(self, name: str, work: Callable[[Question], Answer], on_error: Answer) -> None:
-        self._name, self._work, self._on_error = name, work, on_error
-        self._waiting: dict[Question, list[Callable[[Answer], None]]] = {}
-        self._changed = threading.Condition()
-        self._started = self._stopped = False
+    def __init__(self, name: str, work: Callable[[Question], Answer]) -> None:
+        self._name, self._work = name, work
+        self._waiting: dict[Question, asyncio.Task[Answer]] = {}
+        self._turn = asyncio.Lock()
 
-    def ask(self, question: Question, caller: Callable[[Answer], None]) -> bool:
-        """False if the lane is full; `caller` is then never called."""
-        with self._changed:
-            if question not in self._waiting and len(self._waiting) >= MAX_WAITING_QUESTIONS:
-                return False
-            if sum(map(len, self._waiting.values())) >= MAX_WAITING_CALLERS:
-                return False
-            if not self._started:
-                threading.Thread(target=self._run, name=self._name, daemon=True).start()
-                self._started = True
-            self._waiting.setdefault(question, []).append(caller)
-            self._changed.notify()
-        return True
+    async def ask(self, question: Question) -> Answer:
+        if question not in self._waiting:
+            if len(self._waiting) >= MAX_WAITING_QUESTIONS:
+                raise Busy
+            self._waiting[question] = asyncio.create_task(self._answer(question))
+        # One caller's closed connection must not cancel the answer for the others.
+        return await asyncio.shield(self._waiting[question])
 
-    def stop(self) -> None:
-        """The thread ends once those who wait have their answers."""
-        with self._changed:
-            self._stopped = True
-            self._changed.notify()
+    async def _answer(self, question: Question) -> Answer:
+        async with self._turn:
+            del self._waiting[question]
+            answer: Future[Answer] = Future()
+            answer.set_running_or_notify_cancel()
+            # Not an executor: the process cannot exit while one of its threads is stuck.
+            threading.Thread(
+                target=self._run, args=(question, answer), name=self._name, daemon=True
+            ).start()
+            return await asyncio.wrap_future(answer)
 
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._stopped)
-                if not self._waiting:
-                    self._started = False
-                    return
-                question = next(iter(self._waiting))
-                callers = self._waiting.pop(question)
-            self._answer(question, callers)
-
-    def _answer(self, question: Question, callers: list[Callable[[Answer], None]]) -> None:
+    def _run(self, question: Question, answer: Future[Answer]) -> None:
         try:
-            answer = self._work(question)
-        except Exception:
-            log.exception("%s failed", self._name)
-            answer = self._on_error
-        for caller in callers:
-            try:
-                caller(answer)
-            except Exception:
-                log.exception("%s could not pass on its answer", self._name)
+            answer.set_result(self._work(question))
+        except Exception as error:
+            answer.set_exception(error)

@@ -1,5 +1,9 @@
 import socket
+import subprocess
+import sys
 import threading
+import time
+from contextlib import suppress
 
 import pytest
 
@@ -108,6 +112,26 @@ def test_a_daemon_that_hangs_times_out():
         config = Config(listen_address=deaf.getsockname())
         with pytest.raises(UserError, match=r"did not answer within 0\.2 s"):
             fetch(config, REPORT, timeout_seconds=0.2)
+
+
+def test_dripping_an_answer_does_not_extend_its_time():
+    def drip():
+        with slow.accept()[0] as peer, suppress(OSError):
+            while peer.send(b"H"):
+                time.sleep(0.01)
+
+    with socket.create_server(("127.0.0.1", 0)) as slow:
+        threading.Thread(target=drip, daemon=True).start()
+        with pytest.raises(UserError, match=r"did not answer within 0\.2 s"):
+            fetch(Config(listen_address=slow.getsockname()), REPORT, timeout_seconds=0.2)
+
+
+@pytest.mark.parametrize("module", ["cli.check.daemon", "snmp_pass.columns"])
+def test_the_commands_that_ask_load_no_server(module):
+    script = f"import sys, countermon.{module}; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "countermon.web.client" in loaded
+    assert not {"tornado", "asyncio", "prometheus_client"} & loaded
 
 
 @pytest.mark.parametrize(

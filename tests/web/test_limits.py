@@ -1,8 +1,12 @@
 """Clients that are slow, silent, many or malformed."""
 
+import errno
+import gc
 import logging
+import os
 import socket
 import threading
+import tracemalloc
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -85,6 +89,26 @@ def test_responses_that_nobody_reads_do_not_pile_up(server, backend, dial):
     assert whole[-1]
 
 
+def test_a_response_that_is_given_up_is_freed_at_once(server, backend, dial):
+    backend.metrics = lambda _: bytes(LARGER_THAN_SOCKET_BUFFERS)
+    with ExitStack() as stack:
+        gc.disable()
+        stack.callback(gc.enable)
+        tracemalloc.start()
+        stack.callback(tracemalloc.stop)
+        stalled = []
+        for _ in range(8):
+            stalled.append(dial(server, SCRAPE))
+            stalled[-1].recv(1, socket.MSG_PEEK)
+        eventually(lambda: tracemalloc.get_traced_memory()[0] < 4 * LARGER_THAN_SOCKET_BUFFERS)
+        for client in stalled:
+            client.close()
+        for _ in range(3):
+            dial(server, SCRAPE).close()  # gone before the response is made
+        get(server)
+        eventually(lambda: tracemalloc.get_traced_memory()[0] < LARGER_THAN_SOCKET_BUFFERS)
+
+
 def test_scrapes_that_wait_together_share_one_rendering(server, backend, dial):
     renderings, go = [], threading.Event()
     backend.metrics = lambda _: renderings.append(1) or (go.wait() and b"up 1\n")
@@ -114,6 +138,35 @@ def test_at_the_limit_the_oldest_connection_makes_room(server, dial, monkeypatch
     idlers = [dial(server) for _ in range(15)]
     assert get(server).status == 200
     assert [is_closed(client) for client in idlers] == [True] * 6 + [False] * 9
+
+
+def test_closing_one_waiting_scrape_leaves_the_others_their_answer(
+    server, backend, dial, monkeypatch
+):
+    began, go = threading.Event(), threading.Event()
+    backend.metrics = lambda _: began.set() or (go.wait() and b"up 1\n")
+    first = dial(server, SCRAPE)
+    assert began.wait(30)
+    with monkeypatch.context() as patch:
+        patch.setattr(connection, "RESPONSE_SECONDS", 0.1)
+        impatient = dial(server, SCRAPE)
+        assert impatient.recv(1) == b""
+    patient = dial(server, SCRAPE)
+    go.set()
+    assert first.recv(12) == patient.recv(12) == b"HTTP/1.1 200"
+
+
+def test_running_out_of_descriptors_is_logged_once_and_passes(server, monkeypatch, caplog):
+    accept, failures = socket.socket.accept, [errno.EMFILE] * 3
+
+    def starved(listening):
+        if failures:
+            raise OSError(failures.pop(), os.strerror(errno.EMFILE))
+        return accept(listening)
+
+    monkeypatch.setattr(socket.socket, "accept", starved)
+    assert get(server).status == 200
+    assert caplog.messages == ["cannot accept connections: Too many open files"]
 
 
 def test_dripping_a_request_does_not_extend_its_time(server, dial, monkeypatch):
@@ -149,13 +202,15 @@ def test_a_response_that_is_never_read_is_given_up(server, backend, dial, monkey
     [
         (b"GET /" + b"a" * 33_000 + b" HTTP/1.1\r\nHost: x\r\n\r\n", 431),
         (b"GET / HTTP/1.1\r\n" + b"A: b\r\n" * 200_000, 431),
+        (b"GET / HTTP/1.1\r\n" + b"A: b\r\n" * 101 + b"\r\n", 431),
         (b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 99999999999\r\n\r\n", 413),
         (b"GET / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n" + SCRAPE, 413),
         (b"HEAD / HTTP/1.1\r\nHost: x\r\nContent-Length: 1\r\n\r\n", 413),
-        (b"GET http://[ HTTP/1.1\r\nHost: x\r\n\r\n", 400),
+        (b"GET / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n-1\r\n", 413),
+        (b"GET /\r\n\r\n", 400),
         (b"\x16\x03\x01\x02\x00", 400),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_request_past_a_limit_gets_one_refusal(server, sent, status):
     answer = raw(server, sent)

@@ -7,9 +7,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from prometheus_client.openmetrics.exposition import CONTENT_TYPE_LATEST
 
 from countermon.errors import UserError
 from countermon.web.server import WebServer
+from tests.rigs.needs import ROOT
 from tests.web.rig import ROUTES, ask, connect, get, raw, serving
 
 PROMETHEUS_2 = (
@@ -35,6 +37,10 @@ def test_every_route_answers_get_and_head_on_one_connection(server):
         ("*/*", False),
         (PROMETHEUS_2, True),
         ("Application/OpenMetrics-Text; version=1.0.0", True),
+        ("application/openmetrics-text; version=0.0.1,text/plain;version=0.0.4;q=0.5", True),
+        ("application/openmetrics-text;version=2.0.0", True),
+        ("text/plain;version=1.0.0;q=0.5, application/openmetrics-text;q=0.9", True),
+        ("text/plain;version=1.0.0;escaping=allow-utf-8", False),
         ("application/openmetrics-text;q=0", False),
         ("application/openmetrics-text;q=0.2, text/plain;q=0.9", False),
         ("application/openmetrics-text;q=lots", False),
@@ -43,8 +49,8 @@ def test_every_route_answers_get_and_head_on_one_connection(server):
 def test_the_format_follows_the_accept_header(server, accept, openmetrics):
     response = get(server, headers={"Accept": accept})
     assert response.body.endswith(b"# EOF\n") == openmetrics
-    kind = "application/openmetrics-text; version=1.0.0" if openmetrics else "text/plain; version="
-    assert response.headers["Content-Type"].startswith(kind)
+    text = "text/plain; version=0.0.4; charset=utf-8"
+    assert response.headers["Content-Type"] == (CONTENT_TYPE_LATEST if openmetrics else text)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +75,7 @@ def test_a_plain_server_loads_nothing_heavy():
     script = (
         "import sys; from countermon.web.server import WebServer;"
         "WebServer(None, ('127.0.0.1', 0), None);"
-        "print(*{'ssl', '_hashlib', 'bcrypt', 'asyncio', 'prometheus_client'} & set(sys.modules))"
+        "print(*{'bcrypt', 'tornado.web', 'yaml'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).split() == []
 
@@ -94,6 +100,11 @@ def test_other_paths_and_methods_are_refused(server):
     assert (refused.status, refused.headers["Allow"]) == (405, "GET, HEAD")
 
 
+def test_the_example_in_the_docs_is_what_the_daemon_says(server):
+    said = get(server, "/-/ready").body.decode()
+    assert f"/-/ready\n{said}```" in (ROOT / "docs/web.md").read_text()
+
+
 def test_health_and_readiness_follow_the_daemon(server, backend):
     backend.well = False
     assert [get(server, path).status for path in ("/-/healthy", "/-/ready")] == [503, 503]
@@ -102,7 +113,7 @@ def test_health_and_readiness_follow_the_daemon(server, backend):
 def test_a_fault_in_the_daemon_fails_one_request_only(server, backend, caplog):
     backend.metrics = lambda _: 1 / 0
     assert get(server).status == 500
-    assert "web-metrics failed" in caplog.text
+    assert "cannot answer a request for /metrics" in caplog.text
     del backend.metrics
     assert get(server).body == backend.body
 
@@ -124,6 +135,18 @@ def test_a_report_that_waits_for_the_disk_delays_no_scrape(server, backend):
         finally:
             disk.set()
         assert report.result().status == 200
+
+
+def test_a_stuck_report_does_not_keep_the_process_from_exiting():
+    script = (
+        "import socket, threading; from tests.web.rig import FakeBackend, serving\n"
+        "backend, began = FakeBackend(), threading.Event()\n"
+        "backend.report = lambda *_: began.set() or threading.Event().wait()\n"
+        "with serving(backend) as server, socket.create_connection(server.address) as client:\n"
+        "    client.sendall(b'GET /api/v1/interfaces HTTP/1.0\\r\\n\\r\\n'); began.wait()"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True)
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 def test_pipelined_and_http_1_0_requests_are_answered(server):

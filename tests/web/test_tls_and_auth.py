@@ -1,3 +1,4 @@
+import logging
 import os
 import ssl
 import threading
@@ -7,7 +8,19 @@ import bcrypt
 import pytest
 
 from countermon.errors import UserError
-from tests.web.rig import MUTUAL_TLS, ROUTES, TLS, Site, ask, connect, get, login, serving, users
+from tests.web.rig import (
+    MUTUAL_TLS,
+    ROUTES,
+    TLS,
+    Site,
+    ask,
+    connect,
+    get,
+    login,
+    raw,
+    serving,
+    users,
+)
 
 
 def shown_certificate(server, site):
@@ -85,6 +98,18 @@ def test_a_client_certificate_must_come_from_the_ca(site, tmp_path):
         for refused in (site.trust(), site.trust(stranger.folder / "client")):
             with pytest.raises(ssl.SSLError, match="ALERT"):
                 get(server, tls=refused)
+
+
+def test_failed_handshakes_and_bad_requests_are_not_logged(site, caplog):
+    caplog.set_level(logging.INFO)
+    with serving(web_config_file=site.config(MUTUAL_TLS)) as server:
+        raw(server, b"\x16\x03\x01\x00\x02no")
+        with pytest.raises(ssl.SSLError):
+            get(server, tls=site.trust())
+        server.reload(site.config(users(alice="s3cret")))
+        raw(server, b"GET / HTTP/1.1\r\nAuthorization: Basic s3cret\0\r\n\r\n")
+        raw(server, b"GET /?s3cret\r\n\r\n")
+    assert caplog.messages == []
 
 
 @pytest.mark.parametrize(
