@@ -10,10 +10,10 @@ from pathlib import Path
 
 import yaml
 from yaml.composer import Composer
-from yaml.reader import Reader, ReaderError
+from yaml.reader import Reader
 from yaml.resolver import Resolver
 
-from countermon.config.files import read_limited
+from countermon.config.files import open_limited
 from countermon.errors import UserError
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -32,6 +32,7 @@ MAX_TAG_DIRECTIVES = 100
 """No config needs one, and libyaml takes quadratic time over them."""
 
 _QUOTE_IT = "put quotes round a value that starts with one of * & ! % @ ` [ { | > or holds ': '"
+_NOT_UTF_8 = "this line is not UTF-8 text; save the file as UTF-8"
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _SYNTAX_ADVICE = (
     ("nesting depth", _TOO_DEEP),
@@ -62,7 +63,7 @@ def error_at(file: Path, line_index: int, problem: str) -> UserError:
 
 def compose_file(file: Path) -> yaml.Node | None:
     """None for a file with nothing in it but comments."""
-    text = _Decoder(file, read_limited(file, MAX_FILE_BYTES)).buffer[:-1].lstrip("\ufeff")
+    text = _read_text(file)
     if text.count("%TAG") > MAX_TAG_DIRECTIVES:
         raise error_at(file, 0, f"has more than the limit of {MAX_TAG_DIRECTIVES} %TAG directives")
     try:
@@ -71,6 +72,21 @@ def compose_file(file: Path) -> yaml.Node | None:
         raise _syntax_error(file, text, error) from None
     except (ValueError, OverflowError):  # PyYAML lets these out, for "\U99999999" or "!%ff"
         raise error_at(file, 0, "not valid YAML: an escape in this file is no character") from None
+
+
+def _read_text(file: Path) -> str:
+    stream = open_limited(file, MAX_FILE_BYTES)
+    if stream.encoding not in ("utf-8", "utf-8-sig", "utf-16"):
+        raise error_at(file, 0, _NOT_UTF_8)
+    try:
+        text = stream.read()
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(error.encoding)
+        raise error_at(file, before.count("\n"), _NOT_UTF_8) from None
+    if control := Reader.NON_PRINTABLE.search(text):
+        problem = "this line holds a control character; remove it, and save the file as UTF-8"
+        raise error_at(file, text.count("\n", 0, control.start()), problem)
+    return text.lstrip("\ufeff")
 
 
 def _syntax_error(file: Path, text: str, error: yaml.MarkedYAMLError) -> UserError:
@@ -89,23 +105,6 @@ def _syntax_error(file: Path, text: str, error: yaml.MarkedYAMLError) -> UserErr
         if re.match(r"[ -]*(?:\w+:)?\xa0", line):
             return error_at(file, index, "not valid YAML: retype the no-break space as a space")
     return error_at(file, line_index, f"not valid YAML: {advice}")
-
-
-class _Decoder(Reader):
-    """Decodes UTF-8, or UTF-16 after a byte-order mark, into `buffer`, with a NUL at its end."""
-
-    def __init__(self, file: Path, data: bytes) -> None:
-        try:
-            super().__init__(data)
-        except ReaderError as error:
-            encoding = self.encoding or "utf-8"
-            if error.encoding == "unicode":
-                before = data.decode(encoding, "replace")[: error.position]
-                problem = "holds a control character; remove it, and save the file as UTF-8"
-            else:
-                before = data[: error.position].decode(encoding, "replace")
-                problem = "is not UTF-8 text; save the file as UTF-8"
-            raise error_at(file, before.count("\n"), f"this line {problem}") from None
 
 
 class _Composer(Composer, Resolver):

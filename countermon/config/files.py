@@ -1,13 +1,16 @@
 """Reading a small file that the user named, whatever it turns out to be."""
 
+import io
 import os
 import stat
 from pathlib import Path
 
 from countermon.errors import UserError
+from countermon.text import decode_file
 
 
-def read_limited(path: Path, max_bytes: int) -> bytes:
+def open_limited(path: Path, max_bytes: int) -> io.TextIOWrapper:
+    """Reading the result raises UnicodeDecodeError at a byte that is not text."""
     try:
         # Opening a pipe that has no writer would wait for ever.
         with open(path, "rb", opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
@@ -20,4 +23,4 @@ def read_limited(path: Path, max_bytes: int) -> bytes:
         raise UserError(f"{path} is larger than the limit of {max_bytes // 1024} KiB")
     if is_pipe and not data:
         raise UserError(f"cannot read {path}: it is a pipe with nothing in it")
-    return data
+    return decode_file(io.BytesIO(data), "strict")

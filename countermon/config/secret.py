@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from countermon.config.files import read_limited
+from countermon.config.files import open_limited
 from countermon.errors import UserError
 
 MAX_SECRET_BYTES = 64 * 1024
@@ -38,11 +38,12 @@ class Secret:
 
 def read_secret_file(path: Path) -> Secret:
     """The file's text, less the line ending that an editor or `echo` adds."""
+    file = open_limited(path, MAX_SECRET_BYTES)
     try:
-        text = read_limited(path, MAX_SECRET_BYTES).decode("utf-8-sig").rstrip("\r\n")
+        text = file.read().rstrip("\r\n")
     except UnicodeDecodeError:
         text = "\0"
-    if "\0" in text:
+    if "\0" in text or not file.encoding.startswith("utf-8"):
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8")
     if not text:
         raise UserError(f"{path} is empty")

@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 from countermon.guests.mapping import MAX_BYTES, boot_id_of
+from countermon.text import decode_file
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +43,8 @@ class MappingFile:
         if status.st_size > MAX_BYTES:
             self._ignore(f"it is over {MAX_BYTES >> 20} MiB")
             return None
-        with open(self._path, "rb") as file:
-            text = file.read(MAX_BYTES).decode("utf-8-sig", "replace")
+        with open(self._path, "rb") as file, decode_file(file, "replace") as decoded:
+            text = decoded.read(MAX_BYTES)
         if self._boot_id and boot_id_of(text) not in (None, self._boot_id):
             self._ignore("it was written in another boot; is countermon-guests running?")
             return None

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import os
 import stat
 import tempfile
@@ -12,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
 from countermon.errors import UserError
+from countermon.text import decode_file
 
 STANDARD_INPUT = "-"
 GZIP_MAGIC = b"\x1f\x8b"
@@ -61,9 +61,7 @@ class TextFile:
             stream.seek(0)
             if magic == GZIP_MAGIC:
                 stream = gzip.GzipFile(fileobj=stream, mode="rb")
-            encoding = json.detect_encoding(stream.read(4))
-            stream.seek(0)
-            with io.TextIOWrapper(stream, encoding, errors="backslashreplace") as text:
+            with decode_file(stream, "backslashreplace", newline=None) as text:
                 while block := text.read(BLOCK_SIZE):
                     yield block
         except EOFError:
