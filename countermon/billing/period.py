@@ -7,8 +7,7 @@ from datetime import date, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
-from dateutil.parser import isoparse
-
+from countermon.dates import parse_date
 from countermon.errors import UserError
 from countermon.store.layout import SLOT_MS
 
@@ -98,10 +97,9 @@ class Calendar:
         text = text.strip()
         if re.fullmatch(r"[0-9]{9,11}(\.[0-9]{1,9})?|0", text):
             return int(float(text) * 1000)
-        try:
-            moment = isoparse(text)
-        except (ValueError, OverflowError):
-            raise UserError(f"{text[:40]!r} is not a time; {_TIME_HELP}") from None
+        moment = parse_date(text, iso_only=True)
+        if moment is None:
+            raise UserError(f"{text[:40]!r} is not a time; {_TIME_HELP}")
         if not FIRST_YEAR <= moment.year <= LAST_YEAR:
             raise UserError(f"{text!r} is not in the years {FIRST_YEAR} to {LAST_YEAR}")
         if moment.tzinfo is None:

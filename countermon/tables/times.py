@@ -7,6 +7,7 @@ import re
 from datetime import datetime, timedelta, timezone
 from functools import cached_property, lru_cache
 
+from countermon.dates import parse_date
 from countermon.errors import UserError
 from countermon.tables.numbers import Survey, split_number, tidy
 
@@ -16,33 +17,6 @@ MAX_NS = 2**63 - 1
 
 UNIT_NS_BY_DIGITS = {**dict.fromkeys(range(1, 11), SECOND_NS), 13: 1_000_000, 16: 1000, 19: 1}
 """Unix time in seconds, milliseconds, microseconds or nanoseconds."""
-
-ZONE_HOURS = {
-    "GMT": 0,
-    "BST": 1,
-    "WET": 0,
-    "WEST": 1,
-    "CET": 1,
-    "CEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    "EST": -5,
-    "EDT": -4,
-    "CST": -6,
-    "CDT": -5,
-    "MST": -7,
-    "MDT": -6,
-    "PST": -8,
-    "PDT": -7,
-    "AEST": 10,
-    "AEDT": 11,
-    "NZST": 12,
-    "NZDT": 13,
-}
-"""Only differences count, so only zones with daylight saving need an entry."""
-
-UNDATED = datetime(2000, 1, 1)
-"""Fills in what a time leaves out, such as syslog's year. It is a leap year."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _CLOCK = re.compile(
@@ -86,17 +60,10 @@ class Times:
         return None
 
     def _parse_date(self, text: str) -> int | None:
-        from dateutil import parser
-
         if match := _YEAR_LAST.search(text):
             text = f"{text[: match.start()]}{self._year_first(match)}{text[match.end() :]}"
-        # As POSIX does, dateutil would read GMT+1 as west of Greenwich.
-        text = re.sub(r"(GMT|UTC)(?=[+-])", "", text)
-        try:
-            moment = parser.parse(text, default=UNDATED, tzinfos=_zone)
-            return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
-        except (ValueError, ArithmeticError):
-            return None
+        moment = parse_date(text)
+        return (moment - _EPOCH) // timedelta(microseconds=1) * 1000 if moment else None
 
     def _year_first(self, date: re.Match[str]) -> str:
         first, mark, second, year = int(date[1]), date[2], int(date[3]), date[4]
@@ -122,10 +89,6 @@ class Times:
             if date and max(int(date[1]), int(date[3])) > 12:
                 return int(date[1]) > 12
         return None
-
-
-def _zone(name: str | None, offset_seconds: int | None) -> int:
-    return offset_seconds if offset_seconds is not None else ZONE_HOURS.get(name or "", 0) * 3600
 
 
 def _clock_ns(clock: re.Match[str]) -> int | None:
