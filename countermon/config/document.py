@@ -5,6 +5,7 @@ was typed, so `no`, `0123` and `1:30` mean what they say. Its own messages quote
 which may hold a password, so none of them is passed on.
 """
 
+import io
 import re
 from pathlib import Path
 
@@ -32,7 +33,7 @@ MAX_TAG_DIRECTIVES = 100
 """No config needs one, and libyaml takes quadratic time over them."""
 
 _QUOTE_IT = "put quotes round a value that starts with one of * & ! % @ ` [ { | > or holds ': '"
-_NOT_UTF_8 = "this line is not UTF-8 text; save the file as UTF-8"
+_CONTROL_CHARACTER = "this line holds a control character; remove it, and save the file as UTF-8"
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _SYNTAX_ADVICE = (
     ("nesting depth", _TOO_DEEP),
@@ -61,13 +62,13 @@ def error_at(file: Path, line_index: int, problem: str) -> UserError:
     return UserError(f"{file}, line {line_index + 1}: {problem}")
 
 
-def compose_file(file: Path) -> yaml.Node | None:
-    """None for a file with nothing in it but comments."""
+def compose_file(file: Path) -> yaml.Node:
+    """A file with nothing in it but comments is an empty mapping."""
     text = _read_text(file)
     if text.count("%TAG") > MAX_TAG_DIRECTIVES:
         raise error_at(file, 0, f"has more than the limit of {MAX_TAG_DIRECTIVES} %TAG directives")
     try:
-        return _Composer(file, text).get_single_node()
+        return _Composer(file, text).get_single_node() or yaml.MappingNode("", [])
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(file, text, error) from None
     except (ValueError, OverflowError):  # PyYAML lets these out, for "\U99999999" or "!%ff"
@@ -77,15 +78,15 @@ def compose_file(file: Path) -> yaml.Node | None:
 def _read_text(file: Path) -> str:
     stream = open_limited(file, MAX_FILE_BYTES)
     if stream.encoding not in ("utf-8", "utf-8-sig", "utf-16"):
-        raise error_at(file, 0, _NOT_UTF_8)
+        raise error_at(file, 0, _CONTROL_CHARACTER)  # a NUL, among the first four bytes
     try:
         text = stream.read()
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding)
-        raise error_at(file, before.count("\n"), _NOT_UTF_8) from None
+        problem = "this line is not UTF-8 text; save the file as UTF-8"
+        raise error_at(file, before.count("\n"), problem) from None
     if control := Reader.NON_PRINTABLE.search(text):
-        problem = "this line holds a control character; remove it, and save the file as UTF-8"
-        raise error_at(file, text.count("\n", 0, control.start()), problem)
+        raise error_at(file, text.count("\n", 0, control.start()), _CONTROL_CHARACTER)
     return text.lstrip("\ufeff")
 
 
@@ -111,8 +112,10 @@ class _Composer(Composer, Resolver):
     def __init__(self, file: Path, text: str) -> None:
         Composer.__init__(self)
         Resolver.__init__(self)
+        stream = io.StringIO(text)
+        stream.name = str(file)  # every node's `start_mark.name`, where relative paths start
         # libyaml is faster, and allows a tab before a comment. Its own composer has no limits.
-        parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
+        parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(stream)
         self.check_event = parser.check_event
         self.peek_event = parser.peek_event
         self.get_event = parser.get_event

@@ -5,6 +5,9 @@ from fnmatch import fnmatchcase
 
 from countermon.errors import UserError
 
+MAX_PATTERNS = 1000
+"""In one list. Each new interface is tried against all of them."""
+
 MAX_PATTERN_LENGTH = 255
 """The longest ifDescr; a Linux name has at most 15 characters."""
 

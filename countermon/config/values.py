@@ -15,6 +15,9 @@ MIN_BYTES_PER_SECOND = 1000 // 8
 MAX_BYTES_PER_SECOND = 100 * 10**12 // 8
 """1 kbit/s to 100 Tbit/s holds every real link; a limit outside is a slip of the unit."""
 
+MAX_NAME_LENGTH = 255
+"""The longest ifDescr or host name."""
+
 LOG_LEVELS = ("debug", "info", "warning", "error")
 
 _ADDRESS_HELP = "write it like 127.0.0.1:19232, [::1]:19232, or :19232 for every address"

@@ -1,5 +1,7 @@
 import dataclasses
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,17 +9,16 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countermon.config.load import KEYS, load_file
+from countermon.config.load import SECTIONS, load_file
 from countermon.config.model import Config, Override, StaticGuest
-from countermon.config.snmp import auth as snmp_auth
-from countermon.config.snmp import targets as snmp
+from countermon.config.snmp.schema import AUTH_KEYS, TARGET_KEYS
+from countermon.config.snmp.targets import SnmpTarget
 from countermon.errors import UserError
 from tests.rigs.needs import ROOT
 
 SAMPLE = ROOT / "etc" / "countermon.yml"
 PAGE = ROOT / "docs" / "configuration.md"
-SECTIONS = KEYS | {"snmp": snmp.KEYS, "snmp.targets": snmp.TARGET_KEYS}
-AUTH_KEYS = {*snmp_auth.KEYS, *snmp_auth.SECRETS}
+ALL_SECTIONS = SECTIONS | {"snmp.targets": TARGET_KEYS}
 
 EVERY_KEY = """
 interval: 10ms
@@ -101,10 +102,12 @@ def test_the_sample_shows_every_key_and_its_examples_work(load):
     uncommented = re.sub(r"(?m)^(    )# ", r"\1", SAMPLE.read_text())
     config = load(uncommented)
     assert config.overrides and config.static_guests
-    assert config.snmp.targets == (snmp.SnmpTarget("xen1"),)
+    assert config.snmp.targets == (SnmpTarget("xen1"),)
     auths = yaml.safe_load(uncommented)["snmp"]["auths"]
-    assert {key for auth in auths.values() for key in auth} == AUTH_KEYS
-    for section, keys in SECTIONS.items():
+    assert {key for auth in auths.values() for key in auth} == {
+        key for key in AUTH_KEYS if not key.endswith("_file")
+    }
+    for section, keys in ALL_SECTIONS.items():
         shown = yaml.safe_load(uncommented)
         for name in filter(None, section.split(".")):
             shown = shown[name]
@@ -113,9 +116,8 @@ def test_the_sample_shows_every_key_and_its_examples_work(load):
 
 def test_the_manual_has_a_row_for_every_key():
     rows = set(re.findall(r"(?m)^\| `([\w.\[\]]+)` \|", PAGE.read_text().replace("[]", "")))
-    wanted = {f"{section}.{key}".lstrip(".") for section, keys in SECTIONS.items() for key in keys}
+    wanted = {f"{name}.{key}".lstrip(".") for name, keys in ALL_SECTIONS.items() for key in keys}
     wanted |= {f"snmp.auths.NAME.{key}" for key in AUTH_KEYS}
-    wanted |= {f"snmp.auths.NAME.{key}_file" for key in snmp_auth.SECRETS}
     assert rows == wanted - {"interfaces", "guests", "web", "snmp"}
 
 
@@ -170,6 +172,17 @@ def test_a_command_that_polls_no_agent_needs_none_of_the_secrets(load):
     assert load(text, with_snmp=False).host_name == "xen7"
     with pytest.raises(UserError, match="cannot read"):
         load(text)
+
+
+def test_settings_that_come_from_no_file_load_neither_yaml_nor_voluptuous():
+    code = (
+        "import sys, countermon.cli.run, countermon.config.model, countermon.web.config\n"
+        "from countermon.config.snmp.auth import auth_from_environment\n"
+        "auth_from_environment({'COUNTERMON_SNMP_VERSION': '1'})\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"yaml", "voluptuous"} & set(loaded)
 
 
 def loads_or_says_where(folder, data):

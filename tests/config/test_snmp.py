@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from countermon.config.load import load_file
 from countermon.config.secret import Secret
-from countermon.config.snmp import auth as snmp_auth
-from countermon.config.snmp import targets as snmp
 from countermon.config.snmp.auth import Auth, auth_from_environment
+from countermon.config.snmp.schema import AUTH_KEYS, TARGET_KEYS
 from countermon.config.snmp.targets import SnmpTarget, parse_address
 from countermon.errors import UserError
 from tests.rigs.needs import ROOT
@@ -92,6 +91,8 @@ def test_a_stated_security_level_overrules_the_passwords_given(load):
         (with_auth("version: 3, username: u, priv_password: s3cret-word"), "needs password"),
         (with_auth("version: 4"), "not one of"),
         (with_auth("community_file: absent"), "absent"),
+        (with_auth("community: s3cret,\n community_file: countermon.yml"), "also given, on line 3"),
+        (with_auth("", "auth: a"), "line 5: snmp.targets[0].address: is required"),
         (with_auth("", "name: local, address: h, auth: a"), "choose another name"),
         (with_auth("", "name: x, address: h, auth: s3cret"), "entry of snmp.auths (a)"),
         (with_auth("", "name: x, address: h"), "auth: is required"),
@@ -149,8 +150,7 @@ def test_the_manual_has_a_row_for_every_key_and_for_no_other():
     section = PAGE.read_text().partition("\n## Keys\n")[2].partition("\n## ")[0]
     cells = re.findall(r"^\| (`.*?`) \|", section, re.MULTILINE)
     documented = {key for cell in cells for key in re.findall("`(.*?)`", cell)}
-    twins = (f"{key}_file" for key in snmp_auth.SECRETS)
-    assert documented == {*snmp.TARGET_KEYS, *snmp_auth.KEYS, *snmp_auth.SECRETS, *twins}
+    assert documented == {*TARGET_KEYS, *AUTH_KEYS}
 
 
 def test_the_manuals_example_loads(load, tmp_path):

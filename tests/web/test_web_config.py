@@ -6,14 +6,14 @@ from cryptography.hazmat.primitives import serialization
 from hypothesis import given
 from hypothesis import strategies as st
 
+from countermon.config import web_schema
 from countermon.errors import UserError
-from countermon.web import config as web_config
 from countermon.web.config import WebConfig
 from countermon.web.tls import load_web_config
 from tests.rigs.needs import ROOT
 from tests.web.rig import MUTUAL_TLS, TLS, users
 
-KEYS = [*web_config.TOP_KEYS, *web_config.TLS_KEYS, *web_config.HTTP_KEYS, *web_config.HEADERS]
+KEYS = [*web_schema.TOP_KEYS, *web_schema.TLS_KEYS, *web_schema.HTTP_KEYS, *web_schema.HEADERS]
 
 
 def test_paths_are_relative_to_the_file(site, monkeypatch):
@@ -93,12 +93,12 @@ def test_any_document_loads_or_is_refused_clearly(site):
     values = leaves | st.lists(leaves, max_size=2)
 
     def section(keys, inner=values):
-        return st.dictionaries(st.sampled_from(list(keys)), inner, max_size=3)
+        return st.dictionaries(st.sampled_from(list(map(str, keys))), inner, max_size=3)
 
     whole_pair = {"cert_file": "server.crt", "key_file": "server.key"}
     sections = {
-        "tls_server_config": section(web_config.TLS_KEYS).map(whole_pair.__or__) | values,
-        "http_server_config": section(web_config.HTTP_KEYS, section(web_config.HEADERS) | values),
+        "tls_server_config": section(web_schema.TLS_KEYS).map(whole_pair.__or__) | values,
+        "http_server_config": section(web_schema.HTTP_KEYS, section(web_schema.HEADERS) | values),
         "basic_auth_users": st.dictionaries(leaves, values, max_size=2) | values,
     }
 
@@ -111,6 +111,6 @@ def test_any_document_loads_or_is_refused_clearly(site):
     loads()
 
 
-@pytest.mark.parametrize("key", KEYS)
+@pytest.mark.parametrize("key", [str(key) for key in KEYS])
 def test_every_key_is_in_the_manual(key):
     assert f"`{key}`" in (ROOT / "docs/web.md").read_text()

@@ -114,14 +114,10 @@ def find_target(args: argparse.Namespace, config: "Config") -> "SnmpTarget":
 
 
 def _named_auth(args: argparse.Namespace, config: "Config") -> "Auth | None":
-    from countermon.config.snmp.auth import parse_auth
-    from countermon.config.strict import read_file
-
     if args.snmp_auth_file:
-        whole = read_file(args.snmp_auth_file)
-        if not whole.entries():
-            raise UserError(f"{args.snmp_auth_file} is empty; write `community: ...` in it")
-        return parse_auth(whole)
+        from countermon.config.snmp.schema import load_auth_file
+
+        return load_auth_file(args.snmp_auth_file)
     if args.snmp_auth is None:
         return None
     if args.snmp_auth not in config.snmp.auths:

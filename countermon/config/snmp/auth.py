@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 from countermon.config.secret import Secret
 from countermon.errors import UserError
-
-if TYPE_CHECKING:
-    from countermon.config.strict import Value
 
 KEYS = ("version", "security_level", "username", "auth_protocol", "priv_protocol", "context_name")
 SECRETS = ("community", "password", "priv_password")
@@ -46,77 +43,57 @@ class Auth:
     context_name: str = ""
 
 
-def parse_auth(value: "Value") -> Auth:
-    keys = value.section(*KEYS, secrets=SECRETS)
-    words = {
-        key: keys[key].choice(CHOICES[key]) if key in CHOICES else keys[key].text()
-        for key in KEYS
-        if key in keys
-    }
-    secrets = {key: secret for key in SECRETS if (secret := keys.secret(key))}
-    try:
-        return _checked(words, secrets)
-    except UserError as error:
-        raise value.error(str(error)) from None
-
-
 def auth_from_environment(environment: Mapping[str, str]) -> Auth | None:
     """From COUNTERMON_SNMP_COMMUNITY and the like; None if none of them is set."""
-    given = {
-        key: text
+    given: dict[str, Any] = {
+        key: Secret(text) if key in SECRETS else text
         for key in KEYS + SECRETS
         if (text := environment.get(ENVIRONMENT_PREFIX + key.upper()))
     }
     if not given:
         return None
-    secrets = {key: Secret(given.pop(key)) for key in SECRETS if key in given}
     try:
         for key in given.keys() & CHOICES.keys():
             spellings = {choice.lower(): choice for choice in CHOICES[key]}
             if given[key].lower() not in spellings:
                 raise UserError(f"{key} is not one of {', '.join(CHOICES[key])}")
             given[key] = spellings[given[key].lower()]
-        return _checked(given, secrets)
+        return build_auth(given)
     except UserError as error:
         raise UserError(f"in the variables {ENVIRONMENT_PREFIX}*: {error}") from None
 
 
-def _checked(words: Mapping[str, str], secrets: Mapping[str, Secret]) -> Auth:
-    for key, secret in secrets.items():
-        least = 1 if key == "community" else MIN_PASSWORD_BYTES
-        _check_length(key, secret.reveal(), least, MAX_SECRET_BYTES)
-    version = int(words.get("version", "2").strip("vc"))
+def build_auth(keys: Mapping[str, Any]) -> Auth:
+    """From `KEYS` as text and `SECRETS` as `Secret`s, if they fit together."""
+    for key in SECRETS:
+        if key in keys:
+            least = 1 if key == "community" else MIN_PASSWORD_BYTES
+            _check_length(key, keys[key].reveal(), least, MAX_SECRET_BYTES)
+    version = int(keys.get("version", "2").strip("vc"))
     if version == 3:
-        return _checked_v3(words, secrets)
+        return _build_v3(keys)
     # Going on would send the community "public" in the clear where privacy was meant.
-    if "username" in words or "password" in secrets or "priv_password" in secrets:
+    if keys.keys() & {"username", "password", "priv_password"}:
         raise UserError("a username and passwords need version 3")
-    if words.get("context_name"):
+    if keys.get("context_name"):
         raise UserError("context_name needs version 3")
-    return Auth(version, secrets.get("community", Auth().community))
+    return Auth(version, keys.get("community", Auth().community))
 
 
-def _checked_v3(words: Mapping[str, str], secrets: Mapping[str, Secret]) -> Auth:
-    if not words.get("username"):
+def _build_v3(keys: Mapping[str, Any]) -> Auth:
+    if not keys.get("username"):
         raise UserError("version 3 needs a username")
     for key in ("username", "context_name"):
-        _check_length(key, words.get(key, ""), 0, MAX_NAME_BYTES)
+        _check_length(key, keys.get(key, ""), 0, MAX_NAME_BYTES)
     levels = CHOICES["security_level"]
-    implied = levels[2 if "priv_password" in secrets else 1 if "password" in secrets else 0]
-    level = words.get("security_level", implied)
-    needed = ("password", "priv_password")[: levels.index(level)]
-    for key in needed:
-        if key not in secrets:
+    implied = levels[2 if "priv_password" in keys else 1 if "password" in keys else 0]
+    level = keys.get("security_level", implied)
+    passwords = ("password", "priv_password")[: levels.index(level)]
+    for key in passwords:
+        if key not in keys:
             raise UserError(f"security_level {level} needs {key} or {key}_file")
-    return Auth(
-        version=3,
-        username=words["username"],
-        auth_protocol=words.get("auth_protocol", Auth.auth_protocol),
-        password=secrets["password"] if "password" in needed else None,
-        priv_protocol=words.get("priv_protocol", Auth.priv_protocol),
-        priv_password=secrets["priv_password"] if "priv_password" in needed else None,
-        context_name=words.get("context_name", ""),
-    )
+    used = ("username", "auth_protocol", "priv_protocol", "context_name", *passwords)
+    return Auth(version=3, **{key: keys[key] for key in used if key in keys})
 
 
 def _check_length(key: str, text: str, least: int, most: int) -> None:

@@ -9,40 +9,39 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from countermon.config import secret
+from countermon.config.nodes import text
+from countermon.config.schema import boolean, integer, list_of, parsed, patterns, read_file, section
 from countermon.config.secret import Secret
-from countermon.config.strict import read_file
+from countermon.config.snmp.schema import AUTH, AUTH_KEYS
 from countermon.errors import UserError
 from countermon.units import parse_duration_ns
 from tests.rigs.processes import countermon
 
-KEYS = ("name", "port", "tls", "interval", "tags")
+KEYS = {
+    "name": text,
+    "port": integer(1, 65535),
+    "tls": boolean,
+    "interval": parsed(parse_duration_ns),
+    "tags": patterns,
+    "password": AUTH_KEYS["password"],
+    "password_file": AUTH_KEYS["password_file"],
+}
+LOGIN = section(KEYS, has_secrets=True)
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content):
+    def read(content, schema=LOGIN):
         file = tmp_path / "test.yml"
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_file(file)
+        return read_file(file, schema)
 
     return read
 
 
-def login(value):
-    keys = value.section(*KEYS, secrets=["password"])
-    return (
-        keys["name"].text(None),
-        keys["port"].integer(1, 65535, 161),
-        keys["tls"].boolean(False),
-        keys["interval"].parse(parse_duration_ns, None),
-        keys["tags"].texts(()),
-        keys.secret("password"),
-    )
-
-
-def refusal(read, content):
+def refusal(read, content, schema=LOGIN):
     with pytest.raises(UserError) as caught:
-        login(read(content))
+        read(content, schema)
     return str(caught.value)
 
 
@@ -61,17 +60,18 @@ def refusal(read, content):
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, save):
     text = "name: café\nport: 99\ntls: yes\ninterval: 2\ntags: [a, b]\npassword: x y\n"
-    assert login(read(save(text))) == ("café", 99, True, 2 * 10**9, ("a", "b"), Secret("x y"))
+    values = ["café", 99, True, 2 * 10**9, ("a", "b"), Secret("x y")]
+    assert list(read(save(text)).values()) == values
 
 
 @pytest.mark.parametrize("content", [b"", b"\n", codecs.BOM_UTF8, b"# nothing\n", b"---\n", b"{}"])
 def test_an_empty_file_gives_the_defaults(read, content):
-    assert login(read(content)) == (None, 161, False, None, (), None)
+    assert read(content) == {}
 
 
 @pytest.mark.parametrize("typed", ["no", "0123", "1e3", "12:30", "2026-13-45", "1.10", "=", "0x"])
 def test_text_stays_as_typed_where_yaml_would_see_a_number(read, typed):
-    assert login(read(f"password: {typed}"))[-1].reveal() == typed
+    assert read(f"password: {typed}")["password"].reveal() == typed
 
 
 @pytest.mark.parametrize(
@@ -107,6 +107,7 @@ def test_text_stays_as_typed_where_yaml_would_see_a_number(read, typed):
         ('name: "\\U99999999"', 1, "escape"),
         ('name: "\\ud800"', 1, "escape"),
         ("name: a\n# caf\xe9".encode("latin-1"), 2, "save the file as UTF-8"),
+        ("name: a".encode("utf-16-le"), 1, "save the file as UTF-8"),
         ("name: é\n\nport: \0".encode("utf-16"), 3, "control character"),
     ],
 )
@@ -116,14 +117,23 @@ def test_an_error_names_the_file_the_line_and_the_fix(read, content, line, words
     assert words in message
 
 
+def test_an_error_in_a_merged_key_names_the_line_where_it_is_written(read):
+    content = "- name: a\n- <<:\n    name: b\n    port: many\n  tls: on"
+    assert "line 4: [1].port: expected" in refusal(read, content, list_of(LOGIN))
+
+
+def test_null_asks_for_the_default(read):
+    assert read("name: null\ntags: ~") == {}
+
+
 def test_anchors_merge_and_the_nearer_key_wins(read):
     text = "- &a {port: 1, name: a}\n- &b {port: 2, tls: on}\n- {<<: [*a, *b], name: c}"
-    assert login(read(text).items()[2])[:3] == ("c", 1, True)
+    assert read(text, list_of(LOGIN))[2] == {"name": "c", "port": 1, "tls": True}
 
 
 def test_a_pyyaml_built_without_libyaml_serves_too(read, monkeypatch):
     monkeypatch.delattr(yaml, "CSafeLoader")
-    assert login(read("name: café\r\nport: 99".encode("utf-16")))[:2] == ("café", 99)
+    assert read("name: café\r\nport: 99".encode("utf-16")) == {"name": "café", "port": 99}
     assert "line 2: not valid YAML: a tab" in refusal(read, "tags:\n\t- a")
     for escape in ("U99999999", "ud800"):
         assert "no character" in refusal(read, f'name: "\\{escape}"')
@@ -150,12 +160,12 @@ def test_a_pyyaml_built_without_libyaml_serves_too(read, monkeypatch):
         "{{password: a,{}: b}}",
         "password: {0}\npassword: {0}",
         "password: {}\npassword_file: x",
-        "interval: 1s\n  password:{}",
+        "version: 3\n  password:{}",
         "password: {}\x01",
     ],
 )
 def test_a_mistyped_secret_is_not_repeated(read, form):
-    assert "hunter2" not in refusal(read, form.format("hunter2"))
+    assert "hunter2" not in refusal(read, form.format("hunter2"), AUTH)
 
 
 @given(st.text("*&!%@`[]{}|>'\"\\:,#?- \tx", max_size=3), st.text("[]{}'\"\\:,# x", max_size=3))
@@ -164,7 +174,7 @@ def test_no_punctuation_round_a_secret_brings_it_into_an_error(tmp_path_factory,
     for form in ("name: a\npassword: {}\nport: 1", "{{name: a, password: {}, port: 1}}"):
         file.write_text(form.format(f"{before}hunter2{after}"))
         try:
-            shown = repr(login(read_file(file)))
+            shown = repr(read_file(file, LOGIN))
         except UserError as error:
             shown = str(error)
         assert "hunter2" not in shown
@@ -183,7 +193,7 @@ def test_a_secret_cannot_be_printed():
 @pytest.mark.parametrize("content", [b" a b", b" a b\n", codecs.BOM_UTF8 + b" a b\r\n"])
 def test_a_secret_file_is_beside_the_config_and_loses_only_its_line_end(read, tmp_path, content):
     (tmp_path / "key").write_bytes(content)
-    assert login(read("password_file: key"))[-1].reveal() == " a b"
+    assert read("password_file: key")["password_file"].reveal() == " a b"
 
 
 @pytest.mark.parametrize(
@@ -206,9 +216,9 @@ def test_a_credential_comes_from_systemd_or_else_from_where_root_finds_it(
         (tmp_path / folder / "key").write_text(folder)
     monkeypatch.setattr(secret, "CREDENTIAL_FOLDERS", (tmp_path / "stopped", tmp_path / "store"))
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path / "given"))
-    assert login(read("password_file: $CREDENTIALS_DIRECTORY/key"))[-1].reveal() == "given"
+    assert read("password_file: $CREDENTIALS_DIRECTORY/key")["password_file"].reveal() == "given"
     monkeypatch.delenv("CREDENTIALS_DIRECTORY")
-    assert login(read("password_file: ${CREDENTIALS_DIRECTORY}/key"))[-1].reveal() == "store"
+    assert read("password_file: ${CREDENTIALS_DIRECTORY}/key")["password_file"].reveal() == "store"
     assert "LoadCredential=other" in refusal(read, "password_file: $CREDENTIALS_DIRECTORY/other")
 
 
@@ -216,7 +226,7 @@ def test_what_is_no_config_file_is_one_clear_line(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for name, words in [("absent", "No such file"), (".", "Is a directory"), ("pipe", "a pipe")]:
         with pytest.raises(UserError, match=f"cannot read {tmp_path}.*{words}"):
-            read_file(tmp_path / name)
+            read_file(tmp_path / name, LOGIN)
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(
@@ -230,6 +240,7 @@ PAST_A_LIMIT = {
     "long aliases": (f"[&a {'x' * 100_000}{', *a' * 50_000}]", "aliases expanded"),
     "values": (f"[{'a,' * 500_000}]", "limit of 100,000 values"),
     "directives": ("".join(f"%TAG !{n}! x\n" for n in range(60_000)) + "---", "limit of 100 %TAG"),
+    "mistakes": (f"guests: {{static: [{'a,' * 99_000}]}}", "static[0]: expected"),
     "key": (f"? {'k' * 100_000}\n: 1", "limit of 256 characters"),
 }
 
