@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from countermon.core.reading import COUNTERS
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
-from countermon.report.entry import interface_report
+from countermon.report.interface import interface_report
+from tests.reports import as_json
 from tests.simulator import MBIT, SIDES, Interface
 
 SHAPES = ((32, 1), (32, 2), (32, 2), (32, 4), (32, 8), (32, 16), (40, 1), (64, 1), (64, 1))
@@ -134,6 +135,6 @@ def replay(life):
         tracker.update(reading)
         totals.append(tracker.state.totals)
     tracker.finish()
-    return interface_report(
-        tracker, device="vif1.0", source="log", target="local", guest=None
+    return as_json(
+        interface_report(tracker, device="vif1.0", source="log", target="local", guest=None)
     ), totals

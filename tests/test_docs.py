@@ -7,7 +7,7 @@ import re
 import pytest
 
 from countermon.cli.main import COMMANDS, build_parser
-from countermon.metrics import families
+from countermon.metrics import rows
 from tests.rigs.needs import ROOT
 from tests.rigs.processes import countermon
 
@@ -30,9 +30,10 @@ def page(name):
 
 
 def test_the_metrics_page_lists_every_metric_and_no_other():
-    listed = re.findall(r"`((?:countermon|process)_\w+)`", page("metrics"))
+    listed = re.findall(r"`(countermon_\w+)`", page("metrics"))
     spelled_out = {name.replace("DIR", way) for name in listed for way in ("receive", "transmit")}
-    assert spelled_out == {family.name for family in families.ALL}
+    row_types = [kind for name, kind in vars(rows).items() if re.fullmatch(r"\w+Row", name)]
+    assert spelled_out == {family.name for kind in row_types for family in rows.families_of(kind)}
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -17,7 +17,7 @@ logs.JOURNAL_SOCKET = "journal"
 os.environ["JOURNAL_STREAM"] = f"{os.fstat(2).st_dev}:{os.fstat(2).st_ino}"
 """
 FLOOD = """
-logs.configure("info")
+logs.for_daemon("info")
 for number in range(15_000):
     log.info("record %d %s", number, "x" * 100)
 print("went on", flush=True)
@@ -45,16 +45,16 @@ def journal(tmp_path, monkeypatch):
 def test_a_reload_changes_the_level_and_doubles_no_line():
     code = """
 os.environ["JOURNAL_STREAM"] = "1:1"  # a parent's
-logs.configure("info"); log.debug("a"); log.info("b")
-logs.configure("debug"); log.debug("c")
-logs.configure("error"); log.warning("d"); log.error("e")
+logs.for_daemon("info"); log.debug("a"); log.info("b")
+logs.for_daemon("debug"); log.debug("c")
+logs.for_daemon("error"); log.warning("d"); log.error("e")
 """
     assert stderr_of(code) == ["info: b", "debug: c", "error: e"]
 
 
 def test_no_name_exception_or_faulty_call_makes_more_than_one_line():
     code = r"""
-logs.configure("info")
+logs.for_daemon("info")
 log.warning("guest %s", "a\nerror: forged\r\x1b[2J\u2028\udc80")
 log.info("%d", "text")
 log.info("x" * 1_000_000)
@@ -89,7 +89,7 @@ def test_a_stalled_journal_holds_up_neither_the_loop_nor_the_exit(journal):
 
 def test_the_journal_gets_fields_that_a_name_cannot_add_to(journal):
     code = r"""
-logs.configure("info")
+logs.for_daemon("info")
 log.warning("narrow", extra={"device": "vif1.0", "guest": "a\nPRIORITY=0", "target": None})
 """
     assert stderr_of(IN_JOURNAL + code) == []
@@ -103,5 +103,5 @@ log.warning("narrow", extra={"device": "vif1.0", "guest": "a\nPRIORITY=0", "targ
 
 
 def test_without_the_journal_socket_the_line_goes_to_stderr_with_its_priority(tmp_path):
-    code = IN_JOURNAL + 'logs.configure("info"); log.error("store failed")'
+    code = IN_JOURNAL + 'logs.for_daemon("info"); log.error("store failed")'
     assert stderr_of(code, cwd=tmp_path) == ["<3>store failed"]

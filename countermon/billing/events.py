@@ -1,29 +1,15 @@
 """The rows of `countermon events`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from countermon.billing.fleet import Fleet
 from countermon.billing.period import Calendar, Period
-
-COLUMNS = (
-    "time",
-    "host",
-    "target",
-    "device",
-    "guest",
-    "name",
-    "kind",
-    "message",
-    "elapsed_seconds",
-    "before",
-    "after",
-)
+from countermon.billing.rows import EventRow
 
 
 def event_rows(
     fleet: Fleet, calendar: Calendar, period: Period, words: Sequence[str]
-) -> tuple[list[dict[str, Any]], list[str]]:
+) -> tuple[list[EventRow], list[str]]:
     """The events of the guests or interfaces that `words` name, oldest first, and warnings."""
     names = fleet.names()
     name_of = {name.guest: name.name for name in names}
@@ -58,19 +44,19 @@ def event_rows(
         if seen.isdisjoint(keys_meant)
     ]
     rows = [
-        (
-            calendar.show(event.time_ms, "milliseconds"),
-            host,
-            event.target,
-            event.device,
-            event.guest or None,
-            name_of.get(event.guest) or event.guest or None,
-            event.kind,
-            event.message,
-            event.elapsed_ms / 1000,
-            event.before,
-            event.after,
+        EventRow(
+            time=calendar.show(event.time_ms, "milliseconds"),
+            host=host,
+            target=event.target,
+            device=event.device,
+            guest=event.guest or None,
+            name=name_of.get(event.guest) or event.guest or None,
+            kind=event.kind,
+            message=event.message,
+            elapsed_seconds=event.elapsed_ms / 1000,
+            before=event.before,
+            after=event.after,
         )
         for event, host in sorted(found, key=lambda pair: pair[0].time_ms)
     ]
-    return [dict(zip(COLUMNS, row, strict=True)) for row in rows], warnings
+    return rows, warnings

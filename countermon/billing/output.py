@@ -2,16 +2,19 @@
 
 import csv
 import json
+import logging
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, islice
-from typing import Any
 
 from countermon.tables import text_cell
 from countermon.text import printable
 
-Row = dict[str, Any]
+log = logging.getLogger(__name__)
+
+Cells = Sequence[object]
+"""One for each column."""
 
 SCHEMA = 1
 _ROWS_THAT_SET_WIDTHS = 10_000
@@ -22,24 +25,30 @@ _HARMLESS = re.compile(
 """A UUID or a MAC stays text without a mark, and billing systems join on it."""
 
 
-def print_warnings(warnings: Iterable[str]) -> None:
+def log_warnings(warnings: Iterable[str]) -> None:
     sys.stdout.flush()
     for warning in warnings:
-        print(f"countermon: warning: {printable(warning)}", file=sys.stderr)
+        log.warning("warning: %s", warning)
 
 
-def print_json(key: str, rows: Iterable[Row], rest: Callable[[], Row]) -> None:
+def print_json(
+    key: str,
+    columns: Sequence[str],
+    rows: Iterable[Cells],
+    rest: Callable[[], dict[str, list[str]]],
+) -> None:
     """One row a line. `rest` gives the other keys, once the rows are done."""
     sys.stdout.write(f'{{"schema": {SCHEMA}, "{key}": [')
     for index, row in enumerate(rows):
-        sys.stdout.write(f"{',' if index else ''}\n  {json.dumps(row)}")
+        fields = dict(zip(columns, row, strict=True))
+        sys.stdout.write(f"{',' if index else ''}\n  {json.dumps(fields)}")
     print(f"\n], {json.dumps(rest())[1:]}")
 
 
-def print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
+def print_csv(columns: Sequence[str], rows: Iterable[Cells]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows([_csv_cell(column, row[column]) for column in columns] for row in rows)
+    writer.writerows(map(_csv_cell, columns, row) for row in rows)
 
 
 def raw_values(values: dict[str, int]) -> str:

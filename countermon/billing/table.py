@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from countermon.billing.output import Row, print_table
+from countermon.billing.output import print_table
+from countermon.billing.rows import Figures, UsageRow
 from countermon.units import format_bytes
 
 
 class Column(NamedTuple):
     above: str
     title: str
-    cell: Callable[[Row], str]
+    cell: Callable[[UsageRow], str]
     is_text: bool = False
 
 
-def print_usage(rows: Iterable[Row], split: str | None, bills: bool, period: str) -> None:
+def print_usage(rows: Iterable[UsageRow], split: str | None, bills: bool, period: str) -> None:
     """`rows` is a list, unless it is split by slot and may be too long for one."""
     remaining = iter(rows)
     first = next(remaining, None)
@@ -31,80 +32,95 @@ def print_usage(rows: Iterable[Row], split: str | None, bills: bool, period: str
         ([column.cell(row) for column in columns] for row in chain([first], remaining)),
         left={index for index, column in enumerate(columns) if column.is_text},
     )
-    if any(not row["known"] for row in sample):
+    if any(not row.who.known for row in sample):
         print("\n* An interface whose guest is not known.")
-    if _adds_to_a_total("max", sample):
+    if any(_has_doubt(row.figures) for row in sample):
         print("\nSome bytes may be missing from the totals; `countermon events` says why.")
 
 
-def _who(rows: Sequence[Row], split: str | None) -> list[Column]:
+def _who(rows: Sequence[UsageRow], split: str | None) -> list[Column]:
     keys_by_name: dict[str, set[str]] = {}
     for row in rows:
-        keys_by_name.setdefault(row["name"], set()).add(row["guest"])
+        keys_by_name.setdefault(row.who.name, set()).add(row.who.guest)
 
-    def guest(row: Row) -> str:
-        if not row["known"]:
-            return f"{row['guest']}*"
-        is_unique = split != "time" and len(keys_by_name[row["name"]]) == 1
-        return str(row["name"] if is_unique else row["guest"])
+    def guest(row: UsageRow) -> str:
+        if not row.who.known:
+            return f"{row.who.guest}*"
+        is_unique = split != "time" and len(keys_by_name[row.who.name]) == 1
+        return row.who.name if is_unique else row.who.guest
 
     columns = [Column("", "GUEST", guest, True)]
     if split:
-        columns.append(Column("", split.upper(), lambda row: row[split], True))
-    several_hosts = len({host for row in rows for host in row["hosts"]}) > 1
+        columns.append(Column("", split.upper(), lambda row: row.part or "", True))
+    several_hosts = len({host for row in rows for host in row.who.hosts}) > 1
     if several_hosts and split in (None, "nic"):
-        columns.append(Column("", "HOSTS", lambda row: " ".join(row["hosts"]), True))
+        columns.append(Column("", "HOSTS", lambda row: " ".join(row.who.hosts), True))
     return columns
 
 
-def _traffic(rows: Sequence[Row], split: str | None) -> list[Column]:
-    estimates, bounds = (
-        split == "time" or _adds_to_a_total(kind, rows) for kind in ("estimate", "max")
-    )
-    columns = []
-    for side in ("sent", "received"):
-        columns.append(Column("", side.upper(), _size(f"{side}_bytes")))
-        if estimates:
-            columns.append(Column(side.upper(), "ESTIMATE", _size(f"{side}_estimate_bytes")))
-        if bounds:
-            columns.append(Column(side.upper(), "AT MOST", _size(f"{side}_max_bytes")))
-    columns.append(Column("", "COVERED", _coverage))
+def _traffic(rows: Sequence[UsageRow], split: str | None) -> list[Column]:
+    estimates = split == "time" or any(_has_estimate(row.figures) for row in rows)
+    bounds = split == "time" or any(_has_doubt(row.figures) for row in rows)
     rate = "" if split == "time" else "95% "
-    for side, title in (("sent", "SENT"), ("received", "RECV"), ("sum", "SUM")):
-        columns.append(Column(rate + title, "Mbit/s", _megabits(f"{side}_p95_bits_per_second")))
-    return columns
+    columns = [
+        _SENT,
+        estimates and _size("SENT", "ESTIMATE", lambda row: row.figures.sent_estimate_bytes),
+        bounds and _size("SENT", "AT MOST", lambda row: row.figures.sent_max_bytes),
+        _RECEIVED,
+        estimates
+        and _size("RECEIVED", "ESTIMATE", lambda row: row.figures.received_estimate_bytes),
+        bounds and _size("RECEIVED", "AT MOST", lambda row: row.figures.received_max_bytes),
+        _COVERED,
+        _megabits(f"{rate}SENT", lambda row: row.figures.sent_p95_bits_per_second),
+        _megabits(f"{rate}RECV", lambda row: row.figures.received_p95_bits_per_second),
+        _megabits(f"{rate}SUM", lambda row: row.figures.sum_p95_bits_per_second),
+    ]
+    return [column for column in columns if column]
 
 
 def _billing() -> list[Column]:
     return [
-        Column("CYCLE", "FROM", lambda row: row["from"][:10], True),
-        Column("", "SENT", _size("sent_bytes")),
-        Column("", "RECEIVED", _size("received_bytes")),
-        Column("", "COVERED", _coverage),
-        Column("", "BILLED", _size("billed_bytes")),
-        Column("", "QUOTA", _size("quota_bytes")),
-        Column("", "USED", _percent("quota_used_ratio")),
-        Column("", "PROJECTED", _size("projected_bytes")),
+        Column("CYCLE", "FROM", lambda row: row.figures.from_[:10], True),
+        _SENT,
+        _RECEIVED,
+        _COVERED,
+        _size("", "BILLED", lambda row: row.bill.billed_bytes if row.bill else None),
+        _size("", "QUOTA", lambda row: row.bill.quota_bytes if row.bill else None),
+        Column("", "USED", _used),
+        _size("", "PROJECTED", lambda row: row.bill.projected_bytes if row.bill else None),
     ]
 
 
-def _adds_to_a_total(kind: str, rows: Sequence[Row]) -> bool:
-    sides = "sent", "received"
-    return any(row[f"{s}_{kind}_bytes"] > row[f"{s}_bytes"] for row in rows for s in sides)
+def _has_estimate(figures: Figures) -> bool:
+    estimates = figures.sent_estimate_bytes + figures.received_estimate_bytes
+    return estimates > figures.sent_bytes + figures.received_bytes
 
 
-def _size(key: str) -> Callable[[Row], str]:
-    return lambda row: "-" if row[key] is None else format_bytes(row[key])
+def _has_doubt(figures: Figures) -> bool:
+    most = figures.sent_max_bytes + figures.received_max_bytes
+    return most > figures.sent_bytes + figures.received_bytes
 
 
-def _percent(key: str) -> Callable[[Row], str]:
-    return lambda row: "-" if row[key] is None else f"{row[key]:.1%}"
+def _size(above: str, title: str, of: Callable[[UsageRow], int | None]) -> Column:
+    return Column(
+        above, title, lambda row: "-" if (size := of(row)) is None else format_bytes(size)
+    )
 
 
-def _megabits(key: str) -> Callable[[Row], str]:
-    return lambda row: f"{row[key] / 1e6:.2f}"
+def _megabits(above: str, of: Callable[[UsageRow], float]) -> Column:
+    return Column(above, "Mbit/s", lambda row: f"{of(row) / 1e6:.2f}")
 
 
-def _coverage(row: Row) -> str:
-    ratio = row["coverage_ratio"]
+def _used(row: UsageRow) -> str:
+    ratio = row.bill.quota_used_ratio if row.bill else None
+    return "-" if ratio is None else f"{ratio:.1%}"
+
+
+def _coverage(row: UsageRow) -> str:
+    ratio = row.figures.coverage_ratio
     return "<0.1%" if 0 < ratio < 0.001 else f"{ratio:.1%}"
+
+
+_SENT = _size("", "SENT", lambda row: row.figures.sent_bytes)
+_RECEIVED = _size("", "RECEIVED", lambda row: row.figures.received_bytes)
+_COVERED = Column("", "COVERED", _coverage)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -14,39 +13,12 @@ from countermon.billing.fleet import Fleet
 from countermon.billing.guests import Guest, Guests
 from countermon.billing.period import Calendar, Period
 from countermon.billing.plans import Plan
+from countermon.billing.rows import Bill, Figures, UsageRow, Who, usage_columns
 from countermon.billing.slots import Array, Part
 from countermon.errors import UserError
 from countermon.store import layout
 from countermon.store.layout import DAY_MS, SLOT_MS
 from countermon.store.records import SLOT_SECONDS
-
-Row = dict[str, Any]
-
-WHO = ("guest", "name", "uuid", "known", "hosts")
-SPLIT_COLUMN = {"day": "day", "5m": "time", "nic": "nic", "host": "host"}
-FIGURES = (
-    "from",
-    "to",
-    "sent_bytes",
-    "received_bytes",
-    "sent_estimate_bytes",
-    "received_estimate_bytes",
-    "sent_max_bytes",
-    "received_max_bytes",
-    "coverage_ratio",
-    "slots",
-    "sent_p95_bits_per_second",
-    "received_p95_bits_per_second",
-    "sum_p95_bits_per_second",
-)
-BILLING = (
-    "direction",
-    "billed_bytes",
-    "quota_bytes",
-    "quota_used_ratio",
-    "projected_bytes",
-    "projected_ratio",
-)
 
 LONGEST_MIGRATION_SLOTS = 12
 """Both hosts have a guest's vifs while it migrates. Past an hour, it is likely two guests."""
@@ -81,15 +53,14 @@ class UsageReport:
         self._chosen = self._choose(guests)
         self._plans = self._match_plans(guests)
         self._bills = query.plans is not None and not query.by
-        split = [SPLIT_COLUMN[query.by]] if query.by else []
-        self.columns = [*WHO, *split, *FIGURES, *(BILLING if self._bills else ())]
+        self.columns = usage_columns(query.by, self._bills)
         periods = {self._period_of(self._plans.get(guest)) for guest in self._chosen}
         starts, ends = zip(*(periods or [self._period(None)]), strict=True)
         self.warnings += fleet.warnings(min(starts), max(ends), self._show)
         if self._chosen and (unheard_of := query.nics - _nics(self._chosen)):
             self.warnings.append(f"no guest here has a NIC {' or '.join(sorted(unheard_of))}")
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[UsageRow]:
         for guest in self._chosen:
             yield from self._rows_of(guest, self._plans.get(guest))
         self._fleet.confirm_unchanged()
@@ -133,7 +104,7 @@ class UsageReport:
     def _period_of(self, plan: Plan | None) -> Period:
         return self._period(plan.cycle_day if plan else None)
 
-    def _rows_of(self, guest: Guest, plan: Plan | None) -> Iterator[Row]:
+    def _rows_of(self, guest: Guest, plan: Plan | None) -> Iterator[UsageRow]:
         query, period = self._query, self._period_of(plan)
         nics = query.nics if plan is None or plan.nics is None else plan.nics
         sources = [source for source in guest.sources if not nics or source.series.nic in nics]
@@ -146,21 +117,21 @@ class UsageReport:
                 "two guests with one key; --by host shows them apart"
             )
         total = slots.add_up(parts) if parts else np.zeros((len(layout.AMOUNTS), 0), np.int64)
-        whole = _who(guest, parts) | self._figures(total, period)
-        billing = self._billing(plan, whole, times, total, period)
+        whole = self._figures(total, period)
+        bill = self._bill(plan, whole, times, total, period) if plan else Bill()
         if query.over is not None:
-            quota = billing["quota_bytes"]
-            if quota is None or billing["billed_bytes"] <= quota * query.over:
+            quota = bill.quota_bytes
+            if quota is None or (bill.billed_bytes or 0) <= quota * query.over:
                 return
             self.guests_over += 1
         if not query.by:
-            yield whole | billing if self._bills else whole
+            yield UsageRow(_who(guest, parts), whole, bill=bill if self._bills else None)
         elif parts:
             yield from self._split(guest, parts, times, total, period)
 
     def _split(
         self, guest: Guest, parts: list[Part], times: Array, total: Array, period: Period
-    ) -> Iterator[Row]:
+    ) -> Iterator[UsageRow]:
         by, who = self._query.by, _who(guest, parts)
         if by == "5m":
             used = total.any(axis=0)
@@ -168,67 +139,71 @@ class UsageReport:
                 covered, sent, received, *_ = amounts
                 ranked = int(bool(covered or sent or received)), [sent, received, sent + received]
                 figures = self._row(Period(start, start + SLOT_MS), amounts, *ranked)
-                yield who | {"time": figures["from"]} | figures
+                yield UsageRow(who, figures, part=figures.from_)
         elif by == "day":
             for day, within in self._days_with(times, period):
                 first, last = times.searchsorted(within)
                 if (amounts := total[:, first:last]).any():
-                    yield who | {"day": day} | self._figures(amounts, within)
+                    yield UsageRow(who, self._figures(amounts, within), part=day)
         else:
             groups = defaultdict(list)
             for part in parts:
                 groups[part.source.series.nic if by == "nic" else part.source.host].append(part)
             for label in sorted(groups, key=lambda label: (label.isdigit() and len(label), label)):
                 figures = self._figures(slots.add_up(groups[label]), period)
-                yield _who(guest, groups[label]) | {str(by): label} | figures
+                yield UsageRow(_who(guest, groups[label]), figures, part=label)
 
     def _days_with(self, times: Array, period: Period) -> list[tuple[str, Period]]:
         """The period's days, without the decades that `--from 1970-01-01` has no usage in."""
         start = max(period.start_ms, int(times[0]) - 2 * DAY_MS)
         return self._days(Period(start, min(period.end_ms, int(times[-1]) + 2 * DAY_MS)))
 
-    def _figures(self, amounts: Array, period: Period) -> Row:
+    def _figures(self, amounts: Array, period: Period) -> Figures:
         return self._row(period, slots.sums(amounts), *slots.percentiles(amounts))
 
-    def _row(self, period: Period, sums: list[int], ranked: int, peaks: list[int]) -> Row:
+    def _row(self, period: Period, sums: list[int], ranked: int, peaks: list[int]) -> Figures:
         covered_ms, sent, received, *doubt = sums
         sent_probable, received_probable, sent_possible, received_possible = doubt
         elapsed_ms = max(min(period.end_ms, self._query.now_ms) - period.start_ms, covered_ms, 1)
-        values = (
-            *map(self._show, period),
-            sent,
-            received,
-            sent + sent_probable,
-            received + received_probable,
-            sent + sent_probable + sent_possible,
-            received + received_probable + received_possible,
-            covered_ms / elapsed_ms,
-            ranked,
-            *(round(peak * 8 / SLOT_SECONDS, 2) for peak in peaks),
+        sent_p95, received_p95, sum_p95 = (round(peak * 8 / SLOT_SECONDS, 2) for peak in peaks)
+        return Figures(
+            from_=self._show(period.start_ms),
+            to=self._show(period.end_ms),
+            sent_bytes=sent,
+            received_bytes=received,
+            sent_estimate_bytes=sent + sent_probable,
+            received_estimate_bytes=received + received_probable,
+            sent_max_bytes=sent + sent_probable + sent_possible,
+            received_max_bytes=received + received_probable + received_possible,
+            coverage_ratio=covered_ms / elapsed_ms,
+            slots=ranked,
+            sent_p95_bits_per_second=sent_p95,
+            received_p95_bits_per_second=received_p95,
+            sum_p95_bits_per_second=sum_p95,
         )
-        return dict(zip(FIGURES, values, strict=True))
 
-    def _billing(
-        self, plan: Plan | None, whole: Row, times: Array, total: Array, period: Period
-    ) -> Row:
-        if plan is None:
-            return dict.fromkeys(BILLING)
-        billed = projected = plan.billed(whole["sent_bytes"], whole["received_bytes"])
+    def _bill(self, plan: Plan, whole: Figures, times: Array, total: Array, period: Period) -> Bill:
+        billed = projected = plan.billed(whole.sent_bytes, whole.received_bytes)
         if billed and self._query.now_ms < period.end_ms:
             # From its first slot, so that a guest made in mid-cycle is not projected too low.
             first_ms = int(times[slots.measured(total).argmax()])
             elapsed_ms = max(self._read_until_ms - first_ms, SLOT_MS)
             projected = max(billed * (period.end_ms - first_ms) // elapsed_ms, billed)
         quota = plan.quota_bytes
-        used, to_come = (billed / quota, projected / quota) if quota else (None, None)
-        values = (plan.direction, billed, quota, used, projected, to_come)
-        return dict(zip(BILLING, values, strict=True))
+        return Bill(
+            direction=plan.direction,
+            billed_bytes=billed,
+            quota_bytes=quota,
+            quota_used_ratio=billed / quota if quota else None,
+            projected_bytes=projected,
+            projected_ratio=projected / quota if quota else None,
+        )
 
 
 def _nics(guests: Sequence[Guest]) -> set[str]:
     return {source.series.nic for guest in guests for source in guest.sources}
 
 
-def _who(guest: Guest, parts: Sequence[Part]) -> Row:
+def _who(guest: Guest, parts: Sequence[Part]) -> Who:
     hosts = sorted({part.source.host for part in parts})
-    return dict(zip(WHO, (guest.key, guest.name, guest.uuid, guest.known, hosts), strict=True))
+    return Who(guest.key, guest.name, guest.uuid, guest.known, hosts)

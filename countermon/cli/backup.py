@@ -3,7 +3,7 @@
 import argparse
 from contextlib import closing
 
-from countermon.billing.output import print_warnings
+from countermon.billing.output import log_warnings
 from countermon.billing.period import Calendar
 from countermon.cli import options
 from countermon.config.state_dir import reader_state_dir
@@ -31,5 +31,5 @@ def run(args: argparse.Namespace) -> int:
     until = Calendar(None).show(store.committed_ms)
     print(printable(f"{args.file}: the store of {store.host}, up to {until}"))
     if store.flush is Flush.NO_ANSWER:
-        print_warnings([f"the daemon did not commit when asked, so the backup ends at {until}"])
+        log_warnings([f"the daemon did not commit when asked, so the backup ends at {until}"])
     return 0

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from countermon import __version__
+from countermon import __version__, logs
 from countermon.errors import UserError
 from countermon.text import printable
 
@@ -65,7 +65,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = build_parser(argv[:1]).parse_args(argv)
         run: Callable[[argparse.Namespace], int] = args.run
-        code = run(args)
+        with logs.for_command():
+            code = run(args)
         sys.stdout.flush()
         return code
     except BrokenPipeError:

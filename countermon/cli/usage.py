@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from countermon.billing.fleet import open_fleet
-from countermon.billing.output import Row, print_csv, print_json, print_warnings
+from countermon.billing.output import log_warnings, print_csv, print_json
 from countermon.billing.period import Calendar
 from countermon.billing.plans import parse_nics, read_plans
+from countermon.billing.rows import SPLIT_COLUMN, UsageRow
 from countermon.billing.table import print_usage
 from countermon.cli import options
 from countermon.cli.store_options import add_report_options, period_chooser, store_places
@@ -62,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     if args.over is not None and not any(plan.quota_bytes for plan in plans or ()):
         raise UserError("; ".join([f"no plan in {args.plans} has a quota", *warnings]))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start idle threads
-    from countermon.billing.usage import SPLIT_COLUMN, Query, UsageReport
+    from countermon.billing.usage import Query, UsageReport
 
     calendar = Calendar(args.timezone)
     with open_fleet(store_places(args)) as fleet:
@@ -87,23 +88,24 @@ def run(args: argparse.Namespace) -> int:
         )
         report = UsageReport(fleet, query)
         # Where the rows fit in memory, an error leaves no half of a report behind.
-        rows: Iterable[Row] = report.rows() if args.by == "5m" else list(report.rows())
+        rows: Iterable[UsageRow] = report.rows() if args.by == "5m" else list(report.rows())
         if args.json:
             print_json(
                 "usage",
-                rows,
+                report.columns,
+                (row.cells for row in rows),
                 lambda: {
                     "missing_guests": report.missing_guests,
                     "warnings": warnings + report.warnings,
                 },
             )
         elif args.csv:
-            print_csv(report.columns, rows)
+            print_csv(report.columns, (row.cells for row in rows))
         elif args.over is not None and rows == []:
             print(f"No guest is above {float(args.over * 100):g}% of its quota.")
         else:
             if plans and args.start is None and args.end is None:
                 shown = "in each guest's own cycle"
             print_usage(rows, SPLIT_COLUMN.get(args.by), plans is not None and not args.by, shown)
-    print_warnings(warnings + report.warnings)
+    log_warnings(warnings + report.warnings)
     return SOMEONE_IS_OVER if report.guests_over else 0

@@ -7,7 +7,7 @@ from countermon.core.estimate import Estimator
 from countermon.core.physics import NARROW_BITS
 from countermon.core.rate_limit import RateLimit
 from countermon.core.rates import Rates
-from countermon.core.reading import BYTES, SIDES, Hints, Reading, Values
+from countermon.core.reading import BYTES, RX, SIDES, TX, Hints, Reading, Values
 from countermon.core.reconnects import Reconnects
 from countermon.core.traffic import TrafficModel
 from countermon.core.width import Width
@@ -103,6 +103,12 @@ class TrackerState:
         if None in values:
             values = numbers(values)
         return tuple(map(add, values, self.offsets))
+
+    @property
+    def byte_totals(self) -> tuple[int, int]:
+        values, offsets = self.values, self.offsets
+        rx, tx = BYTES + RX, BYTES + TX
+        return (values[rx] or 0) + offsets[rx], (values[tx] or 0) + offsets[tx]
 
     def grow_to(self, moved_ns: int, values: Values) -> None:
         """Take values that are known to have come by plain growth."""

@@ -4,23 +4,23 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from countermon import __version__
 from countermon.clock import now_ns
 from countermon.config.model import Config
 from countermon.config.state_dir import state_dir
 from countermon.core.reading import SECOND_NS
-from countermon.daemon import views
 from countermon.daemon.agent_target import AgentTarget
+from countermon.daemon.interface import Interface
 from countermon.daemon.local_target import LocalTarget
 from countermon.daemon.persistence.persister import Persister
-from countermon.daemon.series import Series
+from countermon.daemon.reports import interface_reports, source_report, totals_report
+from countermon.daemon.scrape import Scraper
 from countermon.daemon.target import Target
-from countermon.metrics import families as table
-from countermon.metrics.exposition import ONE, Group, Renderer, Row, labels
-from countermon.metrics.process import process_values
-from countermon.report.entry import SCHEMA, severity
+from countermon.metrics.registry import OwnRows
+from countermon.metrics.rows import BuildRow, DaemonRow
+from countermon.report.model import DaemonReport, Outcome, TotalsReport, worst_first
 from countermon.sources.poll import Poll
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Engine:
         self.config_error: str | None = None
         self.progress_ns = now_ns()
         self._started = False
-        self._renderer = Renderer()
+        self._scraper = Scraper(self.targets, self._daemon_rows)
         self._poller: SnmpPoller | None = None
         self.local = LocalTarget(config, self._wake_persister)
         self._agents = {agent.name: self._agent(agent.name) for agent in config.snmp.targets}
@@ -110,59 +110,54 @@ class Engine:
     def status(self) -> str:
         """One line for `systemctl status`."""
         targets = self.targets()
-        every: list[Series] = []
+        every: list[Interface] = []
         for target in targets:
             with target.lock:
-                every += target.series.values()
-        widths = [series.tracker.state.directions for series in every]
+                every += target.interfaces.present.values()
+        widths = [each.tracker.state.directions for each in every]
         narrow = sum([rx.width.narrow or tx.width.narrow for rx, tx in widths])
         count = "1 interface" if len(every) == 1 else f"{len(every)} interfaces"
         parts = [
             f"polling {count}, {narrow} with narrow counters" if narrow else f"polling {count}"
         ]
         if self._agents:
-            up = sum(agent.error is None for agent in targets[1:])
+            up = sum(agent.schedule.error is None for agent in targets[1:])
             parts.append(f"{up} of {len(self._agents)} SNMP targets up")
-        troubles = {"local poll": self.local.error, "store": self._persister.error}
+        troubles = {"local poll": self.local.schedule.error, "store": self._persister.error}
         parts += [f"{what} failing" for what, error in troubles.items() if error]
         return "; ".join([*parts, "last reload refused"] if self.config_error else parts)
 
     # What is served.
 
     def metrics(self, openmetrics: bool) -> bytes:
-        groups: dict[Group, list[Row]] = {}
-        for target in self.targets():
-            for group, rows in views.metric_rows(target).items():
-                groups.setdefault(group, []).extend(rows)
-        persister = self._persister
-        persister.write_journal()
-        own = persister.error is None, persister.failures, not self.config_error, *process_values()
-        groups[table.DAEMON] = [(labels(), own)]
-        groups[table.BUILD] = [(labels(version=__version__), ONE)]
-        return self._renderer.render(groups.items(), openmetrics)
+        # No total may be served before it is on the disk, or a kill could lower it.
+        return self._scraper.scrape(openmetrics, before_answering=self._persister.write_journal)
 
-    def report(self, names: Sequence[str], interval_ns: int | None) -> dict[str, Any]:
-        targets, wanted = self.targets(), set(names)
-        entries = [e for target in targets for e in views.entries(target, wanted, interval_ns)]
-        return {
-            "schema": SCHEMA,
-            "interfaces": sorted(entries, key=severity, reverse=True),
-            "version": __version__,
-            "boot_id": self.local.boot_id,
-            "sysfs": self.config.sysfs_name,
-            "sources": [self._health(target) for target in targets],
-            "store": {"ok": self._persister.error is None, "error": self._persister.error},
-            "config": {"ok": self.config_error is None, "error": self.config_error},
-        }
+    def _daemon_rows(self) -> OwnRows:
+        row = DaemonRow(
+            store_up=self._persister.error is None,
+            store_failures_total=self._persister.failures,
+            config_last_reload_successful=self.config_error is None,
+        )
+        return [({}, row), ({"version": __version__}, BuildRow())]
 
-    def _health(self, target: Target) -> dict[str, Any]:
-        with target.lock:
-            return views.source_health(target)
+    def report(self, names: Sequence[str], interval_ns: int | None) -> DaemonReport:
+        targets, wanted, store_error = self.targets(), set(names), self._persister.error
+        interfaces = [r for each in targets for r in interface_reports(each, wanted, interval_ns)]
+        return DaemonReport(
+            version=__version__,
+            boot_id=self.local.boot_id,
+            sysfs=self.config.sysfs_name,
+            sources=[source_report(target) for target in targets],
+            store=Outcome(store_error is None, store_error),
+            config=Outcome(self.config_error is None, self.config_error),
+            interfaces=worst_first(interfaces),
+        )
 
-    def totals(self) -> dict[str, Any]:
-        totals = views.totals(self.local)
+    def totals(self) -> TotalsReport:
+        totals = totals_report(self.local)
         self._persister.write_journal()
-        return {"schema": SCHEMA, **totals}
+        return totals
 
     def healthy(self) -> bool:
         return now_ns() - self.progress_ns < STUCK_NS

@@ -7,8 +7,9 @@ from countermon.core.events import Event
 from countermon.core.physics import NARROW_BITS, WIDE_BITS
 from countermon.core.reading import COUNTERS, SECOND_NS, Reading
 from countermon.core.readout import narrower_width
-from countermon.daemon.ledger import MILLISECOND_NS, Ledger
-from countermon.daemon.series import Series
+from countermon.core.tracker import Tracker
+from countermon.daemon.interface import Interface
+from countermon.daemon.outbox import MILLISECOND_NS, Outbox
 from countermon.store.records import StoredEvent
 from countermon.units import format_duration
 
@@ -23,12 +24,12 @@ _LEVELS = {"reset": logging.INFO, "reconnect": logging.INFO, "vanished": logging
 _HINTS = ("ifindex", "carrier_changes", "agent_index", "agent_uptime_ticks", "discontinuity_ticks")
 
 
-def _allowed(series: Series, kind: str, now_ns: int, per_hour: int) -> bool:
-    noted = series.noted = series.noted or {}
-    since_ns, count = noted.get(kind, (now_ns, 0))
+def _allowed(interface: Interface, kind: str, now_ns: int, per_hour: int) -> bool:
+    noticed = interface.noticed = interface.noticed or {}
+    since_ns, count = noticed.get(kind, (now_ns, 0))
     if now_ns - since_ns >= HOUR_NS:
         since_ns, count = now_ns, 0
-    noted[kind] = since_ns, count + 1
+    noticed[kind] = since_ns, count + 1
     return count < per_hour
 
 
@@ -38,40 +39,53 @@ def _raw(reading: Reading) -> dict[str, int]:
     return {name: value for name, value in pairs if value is not None}
 
 
-def _say(level: int, ledger: Ledger, series: Series, kind: str, message: str) -> None:
-    guest = series.owner.guest if series.owner else ""
-    extra = {"device": series.device, "target": ledger.target, "guest": guest, "event": kind}
-    who = f"{series.device} ({guest})" if guest else series.device
-    log.log(level, "%s on %s: %s", who, ledger.target, message, extra=extra)
+def _say(level: int, target: str, interface: Interface, kind: str, message: str) -> None:
+    guest = interface.guest
+    extra = {"device": interface.device, "target": target, "guest": guest, "event": kind}
+    who = f"{interface.device} ({guest})" if guest else interface.device
+    log.log(level, "%s on %s: %s", who, target, message, extra=extra)
 
 
-def note_event(ledger: Ledger, series: Series, event: Event) -> None:
+def note_event(target: str, outbox: Outbox, interface: Interface, event: Event) -> None:
     kind, message, old, new = event
-    if _allowed(series, f"stored {kind}", new.time_ns, STORED_PER_HOUR):
-        guest = series.owner.guest if series.owner else ""
-        who = ledger.wall_ms(new.time_ns), ledger.target, series.device, guest
+    if _allowed(interface, f"stored {kind}", new.time_ns, STORED_PER_HOUR):
+        who = outbox.wall_ms(new.time_ns), target, interface.device, interface.guest
         elapsed_ms = (new.time_ns - old.time_ns) // MILLISECOND_NS
-        ledger.add_event(StoredEvent(*who, kind, message, elapsed_ms, _raw(old), _raw(new)))
+        outbox.events.append(StoredEvent(*who, kind, message, elapsed_ms, _raw(old), _raw(new)))
     if kind == "width":
-        bits, basis, _ = narrower_width(series.tracker)
-        if bits and bits < WIDE_BITS and _allowed(series, f"{bits} bits", 0, 1):
+        bits, basis, _ = narrower_width(interface.tracker)
+        if bits and bits < WIDE_BITS and _allowed(interface, f"{bits} bits", 0, 1):
             message = (
                 f"narrow counter: it wraps at {bits} bits (basis: {basis}); totals are corrected"
             )
-            _say(logging.WARNING, ledger, series, kind, message)
-    elif _allowed(series, kind, new.time_ns, LOGGED_PER_HOUR):
+            _say(logging.WARNING, target, interface, kind, message)
+    elif _allowed(interface, kind, new.time_ns, LOGGED_PER_HOUR):
         if kind == "rejected":
             message += f" (rx_bytes {new.values[2]}, tx_bytes {new.values[3]})"
-        _say(_LEVELS.get(kind, logging.WARNING), ledger, series, kind, message)
+        _say(_LEVELS.get(kind, logging.WARNING), target, interface, kind, message)
 
 
-def note_risk(ledger: Ledger, series: Series, safe_seconds: float, interval_ns: int) -> None:
+def vanished(tracker: Tracker, time_ns: int) -> Event:
+    last = tracker.state.reading
+    message = "the interface went away; " + (
+        "its last bytes were read"
+        if tracker.read_to_the_end
+        else "its bytes since the last reading cannot be read"
+    )
+    return Event("vanished", message, last, Reading(time_ns, (None,) * len(last.values)))
+
+
+def note_risk(target: str, interface: Interface, safe_seconds: float, interval_ns: int) -> None:
     """Called while the configured interval is near the limit, or past it."""
-    if _allowed(series, "risk", series.tracker.state.time_ns, 1):
-        bits = narrower_width(series.tracker).bits
+    if _allowed(interface, "risk", interface.tracker.state.time_ns, 1):
+        bits = narrower_width(interface.tracker).bits
         ratio = interval_ns / SECOND_NS / safe_seconds
         fills = f"fills {bits or NARROW_BITS} bits in {format_duration(safe_seconds)}"
         level = logging.WARNING if bits or ratio >= risk.CRITICAL_RISK else logging.INFO
         _say(
-            level, ledger, series, "risk", f"wrap risk {ratio:.2f}: traffic {fills}; polling faster"
+            level,
+            target,
+            interface,
+            "risk",
+            f"wrap risk {ratio:.2f}: traffic {fills}; polling faster",
         )

@@ -35,7 +35,7 @@ class Service:
             signal.signal(number, signal.SIG_DFL)  # a shell may have left one ignored
         self._load_config = load_config
         config = load_config()
-        logs.configure(config.log_level)
+        logs.for_daemon(config.log_level)
         self._notifier = Notifier()
         self._reloading = threading.Lock()
         self._engine = Engine(config)
@@ -67,7 +67,7 @@ class Service:
             interval_ns = local.interval_ns
             due_ns = polled_ns + interval_ns
             with local.lock:
-                wake_ns = min(due_ns, fast_ns + local.present_interval_ns)
+                wake_ns = min(due_ns, fast_ns + local.schedule.present_interval_ns)
             sleep_ns = min(max(wake_ns - now_ns(), 0), longest_ns)
             if caught := signal.sigtimedwait(SIGNALS, sleep_ns / SECOND_NS):
                 if caught.si_signo == signal.SIGHUP:
@@ -101,7 +101,7 @@ class Service:
                 log.error("the old config stays in force: %s", error, extra={"event": "reload"})
             else:
                 engine.config_error = None
-                logs.configure(config.log_level)
+                logs.for_daemon(config.log_level)
                 log.info("reloaded the config", extra={"event": "reload"})
             self._notifier.ready(engine.status())
 

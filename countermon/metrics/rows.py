@@ -1,79 +1,133 @@
-"""One interface's share of the exposition, worked out again only as far as it changed."""
+"""Every metric of ours. A field's name, after `countermon_`, is the metric's; its text is the help.
 
-import math
+The metrics of one row bear the same labels. One whose name ends in `_total` is a counter, and any
+other is a gauge. A value of None gives no sample. docs/metrics.md is tested against this file.
+"""
 
-from countermon.core.reading import COUNTERS, RX, SECOND_NS, TX
-from countermon.core.readout import narrower_width, recent_rates, safe_interval_seconds
-from countermon.core.tracker import Tracker
-from countermon.metrics.exposition import ONE, Row, labels
-from countermon.sources.poll import Info
+from functools import cache
+from typing import Annotated, NamedTuple, get_type_hints
 
-NO_ROW = b"", ()
+# An interface has one of each of these, made in `interface_rows.py`.
 
 
-class InterfaceRows:
-    """Its rows of the groups TRAFFIC, FINDINGS, WIDTH and ABOUT."""
+class TrafficRow(NamedTuple):
+    """What plain growth, or the passing of time, can change."""
 
-    __slots__ = (
-        "_absent",
-        "_facts",
-        "_identity",
-        "about",
-        "at_rest",
-        "findings",
-        "reconnecting",
-        "totals",
-        "traffic",
-        "width",
-    )
+    receive_packets_total: Annotated[int | None, "Corrected packets received."]
+    transmit_packets_total: Annotated[int | None, "Corrected packets transmitted."]
+    receive_bytes_total: Annotated[int | None, "Corrected bytes that were certainly received."]
+    transmit_bytes_total: Annotated[int | None, "Corrected bytes that were certainly transmitted."]
+    receive_errors_total: Annotated[int | None, "Corrected count of errors in what was received."]
+    transmit_errors_total: Annotated[
+        int | None, "Corrected count of errors in what was transmitted."
+    ]
+    receive_drops_total: Annotated[int | None, "Corrected count of drops in what was received."]
+    transmit_drops_total: Annotated[int | None, "Corrected count of drops in what was transmitted."]
+    receive_bytes_per_second: Annotated[int, "Recent rate of bytes received, estimate included."]
+    transmit_bytes_per_second: Annotated[
+        int, "Recent rate of bytes transmitted, estimate included."
+    ]
+    observed_max_bytes: Annotated[int, "Highest raw byte reading."]
+    wrap_risk_ratio: Annotated[
+        float, "Recent peak rate x polling interval / modulus. From 1 up, wraps are lost."
+    ]
+    safe_interval_seconds: Annotated[
+        float, "Longest polling interval that is safe at the recent peak."
+    ]
 
-    def __init__(self, device: str, source: str, target: str) -> None:
-        self._identity = device, source, target
-        self._facts: tuple[object, ...] = ()
-        self._absent: tuple[int, ...] = ()  # counters that the source has never shown
-        self.traffic: Row = (self._labels(), ())
-        self.findings: Row = NO_ROW
-        self.width: Row = NO_ROW
-        self.about: Row = NO_ROW
-        self.totals = (0,) * len(COUNTERS)
-        self.reconnecting = False
-        self.at_rest = False  # time alone will change no figure
 
-    def _labels(self, **more: object) -> bytes:
-        device, source, target = self._identity
-        return labels(device=device, source=source, target=target, **more)
+class DoubtRow(NamedTuple):
+    """What only another kind of step can change."""
 
-    def show_traffic(self, tracker: Tracker, now_ns: int, interval_ns: int) -> None:
-        totals: tuple[int | None, ...]
-        state = tracker.state
-        totals = self.totals = state.totals
-        if self._absent:
-            totals = tuple(None if i in self._absent else total for i, total in enumerate(totals))
-        rx_rate, tx_rate = recent_rates(tracker, now_ns)
-        safe_seconds = safe_interval_seconds(tracker, now_ns)
-        observed_max = max(state.observed_max(RX), state.observed_max(TX))
-        self.reconnecting = state.reconnects.frequent(now_ns)
-        risk = interval_ns / SECOND_NS / safe_seconds
-        self.traffic = (
-            self.traffic[0],
-            (*totals, rx_rate, tx_rate, observed_max, risk, safe_seconds),
-        )
-        self.at_rest = safe_seconds == math.inf and not (rx_rate or tx_rate or self.reconnecting)
+    receive_probably_missed_bytes_total: Annotated[
+        int, "The estimate of bytes received, less the total."
+    ]
+    transmit_probably_missed_bytes_total: Annotated[
+        int, "The estimate of bytes transmitted, less the total."
+    ]
+    receive_possibly_missed_bytes_total: Annotated[
+        int, "The upper bound on bytes received, less the total."
+    ]
+    transmit_possibly_missed_bytes_total: Annotated[
+        int, "The upper bound on bytes transmitted, less the total."
+    ]
+    receive_wraps_total: Annotated[int, "Wraps corrected in the bytes received."]
+    transmit_wraps_total: Annotated[int, "Wraps corrected in the bytes transmitted."]
+    ambiguous_polls_total: Annotated[int, "Steps that may have hidden a wrap."]
+    resets_total: Annotated[int, "Restarts of the interface's counters."]
+    rejected_readings_total: Annotated[int, "Readings that no traffic explains."]
+    queues: Annotated[int | None, "How many counters the byte count is a sum of."]
 
-    def show_findings(self, tracker: Tracker, info: Info, guest: str) -> None:
-        """Call it before `show_traffic`, whenever the tracker did more than grow."""
-        state, finding = tracker.state, narrower_width(tracker)
-        pairs = enumerate(zip(state.values, state.totals, strict=True))
-        self._absent = tuple(
-            index for index, (value, total) in pairs if value is None and not total
-        )
-        rx, tx = state.directions
-        missed = rx.probably_missed, tx.probably_missed, rx.possibly_missed, tx.possibly_missed
-        counts = rx.wraps, tx.wraps, state.ambiguous, state.resets, state.rejected, finding.queues
-        self.findings = self.traffic[0], (*missed, *counts)
-        if self._facts != (facts := (finding[:2], info, guest)):
-            self._facts, domid = facts, info.vif[0] if info.vif else ""
-            bits, basis = finding.bits or "unknown", finding.basis or "none"
-            self.width = self._labels(bits=bits, basis=basis), ONE
-            about = self._labels(driver=info.driver, domid=domid, guest=guest, alias=info.alias)
-            self.about = about, ONE
+
+class WidthRow(NamedTuple):
+    width_info: Annotated[
+        int, "The width at which the byte count wraps, and the evidence for it."
+    ] = 1
+
+
+class InterfaceInfoRow(NamedTuple):
+    interface_info: Annotated[int, "The interface's driver, domain, guest and alias."] = 1
+
+
+# These are made in `daemon/scrape.py`.
+
+
+class GuestRow(NamedTuple):
+    guest_sent_bytes_total: Annotated[
+        int, "Bytes that the guest certainly sent, across its reboots."
+    ]
+    guest_received_bytes_total: Annotated[
+        int, "Bytes that the guest certainly received, across its reboots."
+    ]
+    guest_reconnecting: Annotated[bool, "1 while the guest's NIC restarts unusually often."]
+
+
+class GuestInfoRow(NamedTuple):
+    guest_info: Annotated[int, "What the guest key stands for."] = 1
+
+
+class UnattributedRow(NamedTuple):
+    unattributed_bytes_total: Annotated[int, "Traffic, both ways, of vifs with no known guest."]
+
+
+class SourceRow(NamedTuple):
+    source_up: Annotated[bool, "1 if the last poll read every interface."]
+    last_poll_timestamp_seconds: Annotated[float | None, "When the source was last read."]
+    poll_duration_seconds: Annotated[float, "How long the last poll took."]
+    poll_failures_total: Annotated[int, "Polls that failed, wholly or in part."]
+    poll_interval_seconds: Annotated[float, "The present time between polls."]
+
+
+class DaemonRow(NamedTuple):
+    store_up: Annotated[bool, "1 if the last write to the store succeeded."]
+    store_failures_total: Annotated[int, "Writes to the store that failed."]
+    config_last_reload_successful: Annotated[bool, "0 if the last reload was refused."]
+
+
+class BuildRow(NamedTuple):
+    build_info: Annotated[int, "The version of countermon."] = 1
+
+
+Row = tuple[float | None, ...]
+"""Any of the above."""
+
+
+class Family(NamedTuple):
+    name: str
+    help: str
+
+    @property
+    def is_counter(self) -> bool:
+        return self.name.endswith("_total")
+
+
+def families(row: Row) -> tuple[Family, ...]:
+    """One for each of its values."""
+    row_type: type = type(row)
+    return families_of(row_type)
+
+
+@cache
+def families_of(row_type: type) -> tuple[Family, ...]:
+    fields = get_type_hints(row_type, include_extras=True).items()
+    return tuple(Family(f"countermon_{name}", hint.__metadata__[0]) for name, hint in fields)

@@ -3,7 +3,14 @@
 import json
 from collections.abc import Sequence
 
-from countermon.report.entry import BYTE_KEYS, SCHEMA, STATUSES, Entry, severity, title
+from countermon.report.model import (
+    SCHEMA,
+    STATUSES,
+    DaemonVerdict,
+    InterfaceReport,
+    json_fields,
+    worst_first,
+)
 from countermon.text import printable
 
 NAGIOS_LINES = 10
@@ -11,19 +18,20 @@ NAGIOS_LINES = 10
 
 
 def emit(
-    entries: Sequence[Entry],
+    entries: list[InterfaceReport],
     *,
     as_json: bool,
     nagios: bool = False,
     in_full: bool = False,
-    overall: Entry | None = None,
+    overall: DaemonVerdict | None = None,
 ) -> int:
     """`in_full` explains every entry, not only the worst. `overall` has findings of its own."""
-    ranked = sorted(entries, key=severity, reverse=True)
-    statuses = [entry["status"] for entry in (*entries, *filter(None, [overall]))]
+    ranked = worst_first(entries)
+    statuses = [entry.status for entry in entries] + ([overall.status] if overall else [])
     code = max(map(STATUSES.index, statuses), default=0)
     if as_json:
-        print(json.dumps({"schema": SCHEMA, **(overall or {}), "interfaces": ranked}, indent=2))
+        document = {"schema": SCHEMA, **(vars(overall) if overall else {}), "interfaces": ranked}
+        print(json.dumps(document, indent=2, default=json_fields))
     elif nagios:
         print(_nagios(ranked, overall, STATUSES[code]))
     else:
@@ -33,18 +41,18 @@ def emit(
     return code
 
 
-def _nagios(ranked: Sequence[Entry], overall: Entry | None, status: str) -> str:
-    subjects = [("daemon", overall)] if overall else []
-    subjects += [(title(entry), entry) for entry in ranked]
+def _nagios(ranked: Sequence[InterfaceReport], overall: DaemonVerdict | None, status: str) -> str:
+    subjects = [("daemon", overall.findings)] if overall else []
+    subjects += [(entry.title, entry.findings) for entry in ranked]
     troubles = [
-        (finding["status"], f"{name}: {printable(finding['message'])}".replace("|", "/"))
-        for name, subject in subjects
-        for finding in subject["findings"]
-        if finding["status"] != "ok"
+        (finding.status, f"{name}: {printable(finding.message)}".replace("|", "/"))
+        for name, findings in subjects
+        for finding in findings
+        if finding.status != "ok"
     ]
     lines = [line for _, line in sorted(troubles, key=lambda t: -STATUSES.index(t[0]))]
-    fine = f"no wraps at risk on {title(ranked[0]) if len(ranked) == 1 else 'any interface'}"
-    risk = max((entry[key]["risk_ratio"] for entry in ranked for key in BYTE_KEYS), default=0)
+    fine = f"no wraps at risk on {ranked[0].title if len(ranked) == 1 else 'any interface'}"
+    risk = max((counter.risk_ratio for entry in ranked for counter in entry.counters), default=0)
     headline = lines[0] if lines else fine.replace("|", "/")
     figures = f"interfaces={len(ranked)} wrap_risk={risk:.4f};0.5;1;0"
     return "\n".join(

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from countermon.core.physics import WIDE_BITS
 from countermon.report import advice
-from countermon.report.entry import BYTE_KEYS, Entry, title
+from countermon.report.model import CounterReport, DaemonDetails, DaemonVerdict, InterfaceReport
 from countermon.text import printable
 from countermon.units import format_duration, format_rate
 
@@ -23,17 +23,19 @@ LONGEST_SHOWN_SECONDS = 365 * 86_400
 """A safe interval beyond a year is as good as none."""
 
 
-def print_report(ranked: Sequence[Entry], overall: Entry | None, in_full: bool) -> None:
+def print_report(
+    ranked: Sequence[InterfaceReport], overall: DaemonVerdict | None, in_full: bool
+) -> None:
     console = Console(width=COLUMNS, markup=False, highlight=False, emoji=False)
     with console.capture() as captured:
         if overall:
             console.print(Text.assemble("The daemon itself: ", _status(overall)))
-            _print_points(console, (finding["message"] for finding in overall["findings"]))
+            _print_points(console, (finding.message for finding in overall.findings))
             console.print()
         explained = ranked
         if len(ranked) > 1 and not in_full:
             console.print(_listing(ranked))
-            explained = [entry for entry in ranked[:1] if entry["status"] != "ok"]
+            explained = [entry for entry in ranked[:1] if entry.status != "ok"]
             blamed = [entry for entry in ranked if _has_blame(entry) and entry not in explained]
             explained += blamed[:MOST_BLAMED]
         for entry in explained:
@@ -43,46 +45,46 @@ def print_report(ranked: Sequence[Entry], overall: Entry | None, in_full: bool) 
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def _has_blame(entry: Entry) -> bool:
-    return any(finding["code"].startswith("fault_in_") for finding in entry["findings"])
+def _has_blame(entry: InterfaceReport) -> bool:
+    return any(finding.code.startswith("fault_in_") for finding in entry.findings)
 
 
-def _status(subject: Entry) -> Text:
-    return Text(subject["status"].upper(), style=STYLES[subject["status"]])
+def _status(subject: InterfaceReport | DaemonVerdict) -> Text:
+    return Text(subject.status.upper(), style=STYLES[subject.status])
 
 
-def _width(counter: Entry) -> str:
-    bits, queues = counter["width_bits"], counter["queues"]
+def _width(counter: CounterReport) -> str:
+    bits, queues = counter.width_bits, counter.queues or 1
     if bits is None:
         return "unknown"
     return f"{bits} bits x {queues}" if bits < WIDE_BITS and queues > 1 else f"{bits} bits"
 
 
-def _safe_interval(counter: Entry) -> str:
-    seconds = counter["safe_interval_seconds"]
+def _safe_interval(counter: CounterReport) -> str:
+    seconds = counter.safe_interval_seconds
     return "any" if seconds is None or seconds > LONGEST_SHOWN_SECONDS else format_duration(seconds)
 
 
-def _listing(ranked: Sequence[Entry]) -> Table:
+def _listing(ranked: Sequence[InterfaceReport]) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column("Interface", overflow="fold")
     table.add_column("Status", no_wrap=True)
     for heading in ("Width", "Peak", "Safe interval", "Risk"):
         table.add_column(heading, justify="right", no_wrap=True)
     for entry in ranked:
-        worse = max((entry[key] for key in BYTE_KEYS), key=lambda counter: counter["risk_ratio"])
-        peak = format_rate(worse["peak_bytes_per_second"])
-        figures = _width(worse), peak, _safe_interval(worse), f"{worse['risk_ratio']:.2f}"
-        table.add_row(Text(title(entry)), _status(entry), *figures)
+        worse = max(entry.counters, key=lambda counter: counter.risk_ratio)
+        peak = format_rate(worse.peak_bytes_per_second)
+        figures = _width(worse), peak, _safe_interval(worse), f"{worse.risk_ratio:.2f}"
+        table.add_row(Text(entry.title), _status(entry), *figures)
     return table
 
 
-def _print_entry(console: Console, entry: Entry) -> None:
-    interval = format_duration(entry["interval_seconds"])
-    verdict = (title(entry), "bold"), ": ", _status(entry), f" for a poller every {interval}"
+def _print_entry(console: Console, entry: InterfaceReport) -> None:
+    interval = format_duration(entry.interval_seconds)
+    verdict = (entry.title, "bold"), ": ", _status(entry), f" for a poller every {interval}"
     console.print(Text.assemble(*verdict))
-    by_daemon = " by the running daemon" if "history" in entry else ""
-    console.print(f"Watched for {format_duration(entry['watched_seconds'])}{by_daemon}.\n")
+    by_daemon = " by the running daemon" if isinstance(entry.details, DaemonDetails) else ""
+    console.print(f"Watched for {format_duration(entry.watched_seconds)}{by_daemon}.\n")
     console.print(Padding(_figures(entry, interval), (0, 0, 0, 2), expand=False))
     for heading, points in (
         ("Evidence", list(advice.evidence(entry))),
@@ -93,25 +95,25 @@ def _print_entry(console: Console, entry: Entry) -> None:
             _print_points(console, points)
 
 
-def _figures(entry: Entry, interval: str) -> Table:
-    counters = advice.counters(entry)
-    doubtful = any(counter["total_max"] > counter["total"] for _, counter in counters)
-    whole_window = entry["watched_seconds"] > entry["interval_seconds"]
-    rows: dict[str, Callable[[Entry], str] | None] = {
+def _figures(entry: InterfaceReport, interval: str) -> Table:
+    counters = entry.shown_counters
+    doubtful = any(counter.total_max > counter.total for _, counter in counters)
+    whole_window = entry.watched_seconds > entry.interval_seconds
+    rows: dict[str, Callable[[CounterReport], str] | None] = {
         "Width": _width,
-        "Observed maximum": lambda counter: f"{counter['observed_max']:,}",
-        "Wraps": lambda counter: f"{counter['wraps']:,}",
-        "Total bytes": lambda counter: f"{counter['total']:,}",
-        "Estimate": (lambda counter: f"{counter['estimate']:,}") if doubtful else None,
-        "At most": (lambda counter: f"{counter['total_max']:,}") if doubtful else None,
-        "Mean rate": lambda counter: format_rate(counter["mean_bytes_per_second"]),
-        f"Peak over {interval}": (lambda counter: format_rate(counter["peak_bytes_per_second"]))
+        "Observed maximum": lambda counter: f"{counter.observed_max:,}",
+        "Wraps": lambda counter: f"{counter.wraps:,}",
+        "Total bytes": lambda counter: f"{counter.total:,}",
+        "Estimate": (lambda counter: f"{counter.estimate:,}") if doubtful else None,
+        "At most": (lambda counter: f"{counter.total_max:,}") if doubtful else None,
+        "Mean rate": lambda counter: format_rate(counter.mean_bytes_per_second),
+        f"Peak over {interval}": (lambda counter: format_rate(counter.peak_bytes_per_second))
         if whole_window
         else None,
         "Safe interval": _safe_interval,
-        "Wrap risk": lambda counter: f"{counter['risk_ratio']:.2f}",
+        "Wrap risk": lambda counter: f"{counter.risk_ratio:.2f}",
     }
-    for_guest = {"rx": " (guest sent)", "tx": " (guest received)"} if entry["guest"] else {}
+    for_guest = {"rx": " (guest sent)", "tx": " (guest received)"} if entry.guest else {}
     table = Table(box=None, pad_edge=False, header_style="bold", padding=(0, 2, 0, 0))
     table.add_column("")
     for name, _ in counters:

@@ -1,5 +1,6 @@
 """The four columns: corrected totals where countermon watches, the kernel's own elsewhere."""
 
+import logging
 import os
 import socket
 import time
@@ -13,6 +14,8 @@ from countermon.snmp_pass import served
 from countermon.snmp_pass.protocol import Oid, OidTable
 from countermon.text import decode_name
 from countermon.web import client
+
+log = logging.getLogger(__name__)
 
 IF_X_ENTRY = (1, 3, 6, 1, 2, 1, 31, 1, 1, 1)
 COLUMNS = {"rx_bytes": 6, "rx_packets": 7, "tx_bytes": 10, "tx_packets": 11}
@@ -40,12 +43,11 @@ SNMPD_FOLDERS = (Path("/var/lib/snmp"), Path("/var/lib/net-snmp"))
 
 
 class Columns:
-    def __init__(self, load_config: Callable[[], Config], report: Callable[[str], None]) -> None:
-        """`report` is told why values are missing, once for each new cause."""
-        self._load_config, self._report = load_config, report
+    def __init__(self, load_config: Callable[[], Config]) -> None:
+        self._load_config = load_config
         self._table = OidTable({})
         self._fresh_until = float("-inf")
-        self._problem = ""
+        self._problem = ""  # why values are missing; each new cause is logged once
 
     def table(self) -> OidTable:
         began = time.monotonic()
@@ -62,7 +64,7 @@ class Columns:
             lifetime = max(lifetime, REST_AFTER_FAILURE * (time.monotonic() - began))
             if str(error) != self._problem:
                 self._problem = str(error)
-                self._report(f"serving no corrected values: {error}")
+                log.warning("serving no corrected values: %s", error)
         self._table = OidTable(_values(rows) | {PAST_THE_TABLE: 0})
         self._fresh_until = time.monotonic() + lifetime
         return self._table

@@ -1,20 +1,22 @@
 """What the HTTP server asks of the daemon. Each call may come from any thread."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
+
+from countermon.report.model import DaemonReport, TotalsReport
 
 
 class Backend(Protocol):
     def metrics(self, openmetrics: bool) -> bytes:
         """The body of /metrics, not compressed."""
 
-    def report(self, names: Sequence[str], interval_ns: int | None) -> dict[str, Any]:
+    def report(self, names: Sequence[str], interval_ns: int | None) -> DaemonReport:
         """/api/v1/interfaces for these devices or guests (none: all).
 
         Each entry judges `interval_ns`, or by default the daemon's own polling.
         """
 
-    def totals(self) -> dict[str, Any]:
+    def totals(self) -> TotalsReport:
         """/api/v1/totals: the local interfaces' corrected totals, and how fresh they are."""
 
     def healthy(self) -> bool:

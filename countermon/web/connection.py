@@ -141,11 +141,12 @@ class Connection(HTTPMessageDelegate):
         headers["Content-Length"] = str(len(response.body))
         status = ResponseStartLine("HTTP/1.1", response.status, HTTPStatus(response.status).phrase)
         body = b"" if method == "HEAD" else response.body
+        self._stream.sending = True
         await self._wait_for_client(self._http.write_headers(status, headers), body)
         for start in range(0, len(body), WRITE_BYTES):
             piece = cast(bytes, memoryview(body)[start : start + WRITE_BYTES])
             await self._wait_for_client(self._http.write(piece), body)
-        self.unsent_body = b""
+        self.unsent_body, self._stream.sending = b"", False
 
     async def _wait_for_client(self, write: Awaitable[None], body: bytes) -> None:
         if self._stream.writing():

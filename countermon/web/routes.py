@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 from countermon import compression
 from countermon.errors import UserError
+from countermon.report.model import DaemonReport, TotalsReport, json_fields
 from countermon.units import parse_duration_ns
 from countermon.web import negotiation
 from countermon.web.backend import Backend
@@ -101,14 +102,10 @@ def _arguments(request: Request) -> tuple[Any, ...]:
     return tuple(names), interval_ns
 
 
-def _json(document: dict[str, Any]) -> Response:
+def _json(report: DaemonReport | TotalsReport) -> Response:
     """Encoded one interface at a time: a single call would keep the poll thread from running."""
-    encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-    pieces = [
-        encode({**{k: v for k, v in document.items() if k != "interfaces"}, "interfaces": []})
-    ]
-    pieces[0] = pieces[0].removesuffix("]}")
-    for number, entry in enumerate(document["interfaces"]):
-        pieces.append(f",{encode(entry)}" if number else encode(entry))
-    pieces.append("]}\n")
-    return Response(200, "".join(pieces).encode(), "application/json")
+    encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=json_fields).encode
+    fields = json_fields(report)
+    interfaces = ",".join([encode(each) for each in fields.pop("interfaces")])
+    body = f'{encode(fields).removesuffix("}")},"interfaces":[{interfaces}]}}\n'
+    return Response(200, body.encode(), "application/json")

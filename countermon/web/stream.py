@@ -11,18 +11,25 @@ READ_BYTES = 16 * 1024
 _TLS_FIRST_BYTE = b"\x16"
 
 
-class _Stream(IOStream):
+class Stream(IOStream):
+    sending = False  # a response is under way
+
+    def read_from_fd(self, buf: bytearray | memoryview) -> int | None:
+        """A client such as `nc -N` closes its side after the request, and still reads."""
+        count = super().read_from_fd(buf)
+        return None if count == 0 and self.sending else count
+
     def close_fd(self) -> None:
         """Leaves the socket open for `hang_up`."""
 
 
-class _TlsStream(_Stream, SSLIOStream):
+class _TlsStream(Stream, SSLIOStream):
     pass
 
 
-def open_stream(client: socket.socket, context: ssl.SSLContext | None) -> IOStream:
+def open_stream(client: socket.socket, context: ssl.SSLContext | None) -> Stream:
     if not context:
-        return _Stream(client, read_chunk_size=READ_BYTES)
+        return Stream(client, read_chunk_size=READ_BYTES)
     secured = context.wrap_socket(client, server_side=True, do_handshake_on_connect=False)
     return _TlsStream(secured, ssl_options=context, read_chunk_size=READ_BYTES)
 

@@ -13,7 +13,8 @@ from countermon.core.reading import SECOND_NS, Hints, Reading, values_of
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
 from countermon.errors import UserError
-from countermon.report.entry import interface_report
+from countermon.report.cross_check import cross_check
+from countermon.report.interface import interface_report
 
 G = 2**32
 OURS, OTHER = Auth(2, Secret("ours")), Auth(2, Secret("other"))
@@ -130,7 +131,7 @@ def narrow(value_at):
 )
 def test_the_cross_check_says_where_the_fault_lies(kernel, agent, type_bits, codes, status):
     agent_entry = entry(agent, 3, type_bits)
-    own = len(agent_entry["findings"])
-    check_snmp.cross_check(entry(kernel, 0), agent_entry)
-    assert [finding["code"] for finding in agent_entry["findings"][own:]] == codes
-    assert agent_entry["status"] == status
+    own = len(agent_entry.findings)
+    cross_check(entry(kernel, 0), agent_entry)
+    assert [finding.code for finding in agent_entry.findings[own:]] == codes
+    assert agent_entry.status == status

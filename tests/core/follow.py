@@ -3,7 +3,8 @@
 from countermon.core.reading import Hints, Reading, values_of
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
-from countermon.report.entry import interface_report
+from countermon.report.interface import interface_report
+from tests.reports import as_json
 from tests.simulator import MBIT
 
 G = 2**32
@@ -30,7 +31,9 @@ def tracker(mbit=25_000, window=1, **settings):
 
 
 def report(of, **more):
-    return interface_report(of, device="vif1.0", source="log", target="local", guest=None, **more)
+    return as_json(
+        interface_report(of, device="vif1.0", source="log", target="local", guest=None, **more)
+    )
 
 
 def follow(readings, **settings):

@@ -9,15 +9,16 @@ from hypothesis import strategies as st
 from countermon.core.reading import Hints, Reading
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
-from countermon.daemon.saved_state import (
+from countermon.daemon.persistence.saved_state import (
     FORMAT,
     SavedHeader,
-    SavedSeries,
+    SavedInterface,
     SavedTimes,
     decode,
     encode,
 )
-from countermon.metrics.rows import InterfaceRows
+from countermon.daemon.share import Share
+from countermon.metrics.interface_rows import InterfaceRows
 from countermon.sources.poll import Info
 from tests.core.follow import SECOND, G, follow, report, tracker
 from tests.histories import history, replay
@@ -122,11 +123,12 @@ def test_the_fast_path_changes_no_result(seed):
 @given(seed=st.integers(0, 10**6))
 def test_a_scrape_or_a_report_changes_nothing(seed):
     readings, settings = plays(seed)
-    followed, unwatched, rows = Tracker(settings), Tracker(settings), InterfaceRows("a", "b", "c")
+    followed, unwatched, rows = Tracker(settings), Tracker(settings), InterfaceRows()
     for reading in readings:
         followed.update(reading)
-        rows.show_findings(followed, Info(), "")
-        rows.show_traffic(followed, reading.time_ns + seed * SECOND, SECOND)
+        rows.update_labels(followed, "a", "b", "c", Info(), "")
+        rows.update_doubt(followed)
+        rows.update_traffic(followed, reading.time_ns + seed * SECOND, SECOND)
         report(followed, now_ns=reading.time_ns + seed * SECOND)
     unwatched.update_many(readings)
     assert followed.state == unwatched.state
@@ -136,10 +138,10 @@ def saved_and_restored(followed):
     lines = [
         encode(SavedHeader(FORMAT, "", 1, 0, None, False)),
         encode(SavedTimes("local", 0, 0, None)),
-        encode(SavedSeries("vif1.0", "", followed.state, 0)),
+        encode(SavedInterface("vif1.0", "", followed.state, Share(0))),
     ]
     restored = Tracker(followed.settings)
-    restored.restore(decode(lines).targets[0].series[0].tracker)
+    restored.restore(decode(lines).targets[0].interfaces[0].tracker)
     return restored
 
 

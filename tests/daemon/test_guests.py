@@ -86,7 +86,7 @@ def test_a_guest_that_reconnects_often_is_flagged_and_leaves_evidence(rig):
         rig.set("vif1.0", rx_bytes=1000)
         rig.set("vif1.0", rx_bytes=0, carrier_changes=1 + 2 * reconnect)
     assert (rig.value("guest_reconnecting"), rig.sent_by("web")) == (1, 5000)
-    assert rig.engine.report(["web"], None)["interfaces"][0]["status"] == "warning"
+    assert rig.engine.report(["web"], None).interfaces[0].status == "warning"
     assert sorted(e["kind"] for e in rig.stored("events")) == ["reconnects"] + ["reset"] * 5
 
 

@@ -9,7 +9,8 @@ from countermon.config.snmp.targets import SnmpTarget
 from countermon.core.reading import SECOND_NS
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
-from countermon.report.entry import interface_report
+from countermon.report.interface import interface_report
+from tests.reports import as_json
 
 LIBRARIES = ["pysnmp", "gufo"]
 
@@ -62,7 +63,7 @@ class Watch(SnmpWatch):
     def report(self, device):
         self.trackers[device].finish()
         names = {"device": device, "source": "snmp", "target": "xen1", "guest": None}
-        return interface_report(self.trackers[device], **names)
+        return as_json(interface_report(self.trackers[device], **names))
 
     def rx(self, device):
         return self.report(device)["rx_bytes"]

@@ -24,9 +24,13 @@ def _own_ledger(tmp_path, monkeypatch):
 
 
 class Rig:
-    def __init__(self, backend, server):
-        self.backend, self.server, self.problems = backend, server, []
-        self.columns = Columns(lambda: Config(listen_address=server.address), self.problems.append)
+    def __init__(self, backend, server, caplog):
+        self.backend, self.server, self._caplog = backend, server, caplog
+        self.columns = Columns(lambda: Config(listen_address=server.address))
+
+    @property
+    def problems(self):
+        return self._caplog.messages
 
     def row(self, ifindex=VIF):
         values = self.columns.table().values
@@ -34,11 +38,11 @@ class Rig:
 
 
 @pytest.fixture
-def rig():
+def rig(caplog):
     backend = FakeBackend()
     backend.totals_document = FRESH
     with serving(backend) as server:
-        yield Rig(backend, server)
+        yield Rig(backend, server, caplog)
 
 
 def test_the_totals_stand_in_the_columns_of_the_if_mib(rig):

@@ -7,6 +7,7 @@ import ipaddress
 import socket
 import ssl
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import bcrypt
 from cryptography import x509
@@ -42,10 +43,10 @@ class FakeBackend:
 
     def report(self, names, interval_ns):
         self.asked.append((list(names), interval_ns))
-        return self.document
+        return SimpleNamespace(**self.document)
 
     def totals(self):
-        return self.totals_document
+        return SimpleNamespace(**self.totals_document)
 
     def healthy(self):
         return self.well

@@ -123,7 +123,7 @@ def test_scrapes_that_wait_together_share_one_rendering(server, backend, dial):
 
 def test_too_many_waiting_reports_are_turned_away(server, backend, dial):
     go = threading.Event()
-    backend.report = lambda *_: go.wait() and backend.document
+    backend.report = lambda *_: go.wait() and backend.totals()
     for number in range(worker.MAX_WAITING_QUESTIONS + 2):
         dial(server, b"GET /api/v1/interfaces?name=%d HTTP/1.0\r\n\r\n" % number)
     try:
@@ -253,3 +253,13 @@ def test_no_bytes_make_the_server_fail_or_hang(server, caplog):
 
     survives()
     assert get(server).status == 200
+
+
+def test_a_client_that_closes_its_side_after_the_request_gets_the_whole_response(server, backend):
+    backend.body = b"some_total 1\n" * 1_000_000
+    for _ in range(10):
+        with socket.create_connection(server.address, timeout=30) as client:
+            client.sendall(b"GET /metrics HTTP/1.1\r\nHost: xen1\r\n\r\n")
+            client.shutdown(socket.SHUT_WR)
+            with client.makefile("rb") as response:
+                assert len(response.read().partition(b"\r\n\r\n")[2]) == len(backend.body)

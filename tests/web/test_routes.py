@@ -124,7 +124,7 @@ def test_a_report_that_waits_for_the_disk_delays_no_scrape(server, backend):
     def slow_report(*_):
         began.set()
         disk.wait()
-        return backend.document
+        return backend.totals()
 
     backend.report = slow_report
     with ThreadPoolExecutor() as pool:

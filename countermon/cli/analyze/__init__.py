@@ -1,11 +1,10 @@
 """`countermon analyze`: the diagnosis of `check`, from recorded readings."""
 
 import argparse
-import sys
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from countermon.cli import options
 from countermon.cli.analyze.progress import progress_bar
@@ -16,10 +15,12 @@ from countermon.core.tracker import Tracker
 from countermon.errors import UserError
 from countermon.history.log.interval import UsualStep
 from countermon.history.log.reader import Log, Readings, open_log
-from countermon.report.entry import interface_report
+from countermon.report.interface import interface_report
+from countermon.report.model import InterfaceReport
 from countermon.report.output import emit
 from countermon.report.plot import drawing as plot
-from countermon.text import printable
+
+logger = logging.getLogger(__name__)
 
 SOURCE = "log"
 
@@ -83,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
             if len(panels) < len(entries):
                 notes.append(f"the plot shows the worst {len(panels)} of {len(entries)} devices")
     for note in notes:
-        print(f"countermon: {printable(note)}", file=sys.stderr)
+        logger.warning("%s", note)
     code = emit(entries, as_json=args.json, nagios=False)
     if args.plot:
         plot.draw(panels, args.plot)
@@ -153,10 +154,10 @@ def _track(readings: Readings, settings_of: Callable[[str], Settings]) -> dict[s
     return devices
 
 
-def _entry(name: str, device: Device) -> dict[str, Any]:
+def _entry(name: str, device: Device) -> InterfaceReport:
     return interface_report(device.tracker, device=name, source=SOURCE, target=LOCAL, guest=None)
 
 
-def _subject(entry: dict[str, Any], devices: dict[str, Device]) -> plot.Subject:
-    device = devices[entry["device"]]
+def _subject(entry: InterfaceReport, devices: dict[str, Device]) -> plot.Subject:
+    device = devices[entry.device]
     return plot.Subject(entry, device.settings, device.steps)

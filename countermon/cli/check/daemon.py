@@ -1,6 +1,6 @@
 """What `check` learns from the running daemon."""
 
-import sys
+import logging
 import time
 from collections.abc import Sequence
 
@@ -8,10 +8,20 @@ from countermon.cli.check.names import unknown_name
 from countermon.config.model import LOCAL, Config
 from countermon.core.reading import SECOND_NS
 from countermon.errors import UserError
-from countermon.report.entry import BYTE_KEYS, Entry, add_finding, judge_interval
+from countermon.report.findings import add_finding, judge_interval
+from countermon.report.from_json import daemon_report
+from countermon.report.model import (
+    DaemonDetails,
+    DaemonReport,
+    DaemonVerdict,
+    InterfaceReport,
+    SourceReport,
+    Status,
+)
 from countermon.sources.kernel.scan import boot_id
-from countermon.text import printable
 from countermon.web.client import NoDaemon, fetch
+
+log = logging.getLogger(__name__)
 
 STALLED_INTERVALS = 3
 LEAST_STALL_SECONDS = 10
@@ -19,77 +29,79 @@ LEAST_STALL_SECONDS = 10
 MOST_NAMES_IN_A_QUERY = 50
 """Beyond this, asking for everything is shorter."""
 
-_WIDTH_KEYS = ("width_bits", "queues", "basis", "evidence")
 
-
-def _report(config: Config, names: Sequence[str], interval_ns: int | None) -> Entry:
+def _ask(config: Config, names: Sequence[str], interval_ns: int | None) -> DaemonReport:
     query = [("name", name) for name in names] if len(names) <= MOST_NAMES_IN_A_QUERY else []
     if interval_ns:
         query.append(("interval", f"{interval_ns / SECOND_NS:.9f}"))
-    return fetch(config, "/api/v1/interfaces", query)
+    return daemon_report(fetch(config, "/api/v1/interfaces", query))
 
 
-def _names_of(entries: Sequence[Entry]) -> set[str]:
-    keys = ("device", "guest", "guest_name", "guest_uuid")
-    return {entry[key] for entry in entries for key in keys if entry.get(key)}
+def _names_of(reports: Sequence[InterfaceReport]) -> set[str]:
+    names: set[str | None] = set()
+    for report in reports:
+        names |= {report.device, report.guest}
+        if isinstance(report.details, DaemonDetails):
+            names |= {report.details.guest_name, report.details.guest_uuid}
+    return {name for name in names if name}
 
 
 def audit(
     config: Config, names: Sequence[str], interval_ns: int | None
-) -> tuple[list[Entry], Entry]:
-    """The daemon's entries, and the verdict on the daemon as a whole."""
-    report = _report(config, names, interval_ns)
-    entries = [e for e in report["interfaces"] if not names or _names_of([e]).intersection(names)]
-    for name in set(names) - _names_of(entries):
-        known = _names_of(_report(config, (), None)["interfaces"])
-        raise unknown_name(name, known, " in the daemon")
-    overall: Entry = {"status": "ok", "findings": []}
-    for source in report["sources"]:
-        _judge_source(overall, source)
-    if not report["store"]["ok"]:
-        add_finding(overall, "critical", "store_failing", report["store"]["error"])
-    if not report["config"]["ok"]:
-        message = f"the last reload was refused: {report['config']['error']}"
-        add_finding(overall, "warning", "reload_refused", message)
-    return entries, overall
+) -> tuple[list[InterfaceReport], DaemonVerdict]:
+    """The daemon's interfaces, and the verdict on the daemon as a whole."""
+    daemon = _ask(config, names, interval_ns)
+    reports = [r for r in daemon.interfaces if not names or _names_of([r]).intersection(names)]
+    for name in set(names) - _names_of(reports):
+        raise unknown_name(name, _names_of(_ask(config, (), None).interfaces), " in the daemon")
+    verdict = DaemonVerdict()
+    for source in daemon.sources:
+        _judge_source(verdict, source)
+    if not daemon.store.ok:
+        add_finding(verdict, "critical", "store_failing", daemon.store.error or "")
+    if not daemon.config.ok:
+        message = f"the last reload was refused: {daemon.config.error}"
+        add_finding(verdict, "warning", "reload_refused", message)
+    return reports, verdict
 
 
-def _judge_source(overall: Entry, source: Entry) -> None:
-    name, polled = source["target"], source["last_poll_timestamp_seconds"]
-    patience = max(STALLED_INTERVALS * source["interval_seconds"], LEAST_STALL_SECONDS)
-    if not source["up"]:
-        status = "critical" if name == LOCAL or source["failures"] else "ok"
-        add_finding(overall, status, "source_down", f"{name}: {source['error']}")
-    elif (age := time.time() - polled) > patience:
-        add_finding(overall, "critical", "polls_stalled", f"{name}: no poll for {age:.0f} s")
+def _judge_source(verdict: DaemonVerdict, source: SourceReport) -> None:
+    name, age = source.target, time.time() - (source.last_poll_timestamp_seconds or 0)
+    if not source.up:
+        status: Status = "critical" if name == LOCAL or source.failures else "ok"
+        add_finding(verdict, status, "source_down", f"{name}: {source.error}")
+    elif age > max(STALLED_INTERVALS * source.interval_seconds, LEAST_STALL_SECONDS):
+        add_finding(verdict, "critical", "polls_stalled", f"{name}: no poll for {age:.0f} s")
 
 
-def known_to_daemon(config: Config, names: Sequence[str], interval_ns: int) -> list[Entry]:
-    """The daemon's entries for these names; none if no daemon watches what we watch."""
+def known_to_daemon(
+    config: Config, names: Sequence[str], interval_ns: int
+) -> list[InterfaceReport]:
+    """The daemon's reports for these names; none if no daemon watches what we watch."""
     try:
-        report = _report(config, names, interval_ns)
+        daemon = _ask(config, names, interval_ns)
     except NoDaemon:
         return []
     except UserError as error:
-        print(
-            f"countermon: the daemon's history is not used: {printable(str(error))}",
-            file=sys.stderr,
-        )
+        log.warning("the daemon's history is not used: %s", error)
         return []
-    same_view = (report.get("boot_id"), report.get("sysfs")) == (boot_id(), config.sysfs_name)
-    return report["interfaces"] if same_view else []
+    same_view = (daemon.boot_id, daemon.sysfs) == (boot_id(), config.sysfs_name)
+    return daemon.interfaces if same_view else []
 
 
-def with_history(entry: Entry, from_daemon: Sequence[Entry]) -> Entry:
-    """The daemon's entry for the same interface if it has watched longer, else our own."""
-    identity = ("device", "source", "target", "ifindex")
-    for longer in from_daemon:
-        if all(longer.get(key) == entry[key] for key in identity):
-            if longer["watched_seconds"] < entry["watched_seconds"]:
-                longer, entry = entry, longer
-            for key in BYTE_KEYS:
-                if longer[key]["width_bits"] is None and entry[key]["width_bits"]:
-                    longer[key].update({name: entry[key][name] for name in _WIDTH_KEYS})
-                    judge_interval(longer)
-            return longer
-    return entry
+def with_history(own: InterfaceReport, from_daemon: Sequence[InterfaceReport]) -> InterfaceReport:
+    """The daemon's report on the same interface if it has watched longer, else our own."""
+    theirs = next((each for each in from_daemon if _identity(each) == _identity(own)), None)
+    if theirs is None:
+        return own
+    shorter, longer = sorted((own, theirs), key=lambda report: report.watched_seconds)
+    for counter, other in zip(longer.counters, shorter.counters, strict=True):
+        if counter.width_bits is None and other.width_bits:
+            counter.width_bits, counter.queues = other.width_bits, other.queues
+            counter.basis, counter.evidence = other.basis, other.evidence
+            judge_interval(longer)
+    return longer
+
+
+def _identity(report: InterfaceReport) -> tuple[object, ...]:
+    return report.device, report.source, report.target, report.details and report.details.ifindex

@@ -1,7 +1,7 @@
 """The trackers of one source's interfaces, for the length of a `check`."""
 
 import argparse
-import sys
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +15,12 @@ from countermon.core.tracker import Tracker
 from countermon.errors import UserError
 from countermon.guests.owners import Directory, Owner
 from countermon.history.log.recorder import Recorder
-from countermon.report.entry import Entry, add_finding, interface_report
+from countermon.report.findings import add_finding
+from countermon.report.interface import interface_report
+from countermon.report.model import InterfaceReport, WatchDetails
 from countermon.sources.poll import Sample
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -41,7 +45,7 @@ class Watch:
             if text:
                 self.directory.load(text)
         except UserError as error:
-            print(f"countermon: ignoring the guest mapping: {error}", file=sys.stderr)
+            log.warning("ignoring the guest mapping: %s", error)
 
     def _owner(self, sample: Sample) -> Owner | None:
         hints = sample.reading.hints
@@ -78,7 +82,7 @@ class Watch:
         limit = self._args.max_rate or settings.max_bytes_per_second
         return Tracker(settings._replace(max_bytes_per_second=limit))
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[InterfaceReport]:
         for device, followed in self.followed.items():
             if followed.lost_ns:
                 followed.tracker.vanish(followed.lost_ns)
@@ -87,11 +91,12 @@ class Watch:
             guest = owner.guest if owner else None
             entry = interface_report(
                 followed.tracker, device=device, source=self.source, target=self.target, guest=guest
-            ) | {
-                "ifindex": hints.any_index,
-                "driver": followed.last.info.driver,
-                "guest_name": owner.name if owner else None,
-            }
+            )
+            entry.details = WatchDetails(
+                ifindex=hints.any_index,
+                driver=followed.last.info.driver,
+                guest_name=owner.name if owner else None,
+            )
             if followed.lost_ns:
                 message = (
                     "it could not be read until the end, so this covers only part of the watch"

@@ -5,7 +5,7 @@
 
 import argparse
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from countermon.cli import options
 from countermon.errors import UserError
@@ -124,12 +124,3 @@ def _named_auth(args: argparse.Namespace, config: "Config") -> "Auth | None":
         known = ", ".join(list(config.snmp.auths)[:10]) or "the config has none"
         raise UserError(f"--snmp.auth must name an entry of snmp.auths ({known})")
     return config.snmp.auths[args.snmp_auth]
-
-
-def cross_check(kernel_entry: dict[str, Any], agent_entry: dict[str, Any]) -> None:
-    """Add a finding to `agent_entry` that says where the fault lies."""
-    from countermon.report.cross_check import blame
-    from countermon.report.entry import add_finding
-
-    for finding in blame(kernel_entry, agent_entry):
-        add_finding(agent_entry, *finding)

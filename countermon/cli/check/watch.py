@@ -16,7 +16,8 @@ from countermon.core.reading import SECOND_NS
 from countermon.errors import UserError
 from countermon.guests.mapping_file import MappingFile
 from countermon.history.log.recorder import Recorder
-from countermon.report.entry import Entry
+from countermon.report.cross_check import cross_check
+from countermon.report.model import InterfaceReport
 from countermon.sources.kernel.choice import open_sysfs
 from countermon.sources.kernel.scan import boot_id
 from countermon.sources.poll import Sample
@@ -29,7 +30,7 @@ SHORTEST_STEP_NS = SECOND_NS // 20
 Feed = tuple[Watch, Callable[[], Sequence[Sample]]]
 
 
-def diagnose(args: argparse.Namespace, config: Config) -> list[Entry]:
+def diagnose(args: argparse.Namespace, config: Config) -> list[InterfaceReport]:
     with ExitStack() as stack:
         feeds, first, elsewhere = _open_feeds(stack, args, config)
         if feeds:
@@ -43,20 +44,20 @@ def diagnose(args: argparse.Namespace, config: Config) -> list[Entry]:
             repeat(lambda: take(read() for _, read in feeds), args.duration, _step_ns(args, config))
     entries = [entry for watch, _ in feeds for entry in watch.entries()]
     if args.snmp:
-        kernel = {entry["device"]: entry for entry in entries if entry["source"] == "sysfs"}
+        kernel = {entry.device: entry for entry in entries if entry.source == "sysfs"}
         for entry in entries:
-            if entry["source"] == "snmp" and entry["device"] in kernel:
-                snmp.cross_check(kernel[entry["device"]], entry)
+            if entry.source == "snmp" and entry.device in kernel:
+                cross_check(kernel[entry.device], entry)
         if kernel:
             return entries  # both were seen over the same time, which the comparison rests on
-    devices = [entry["device"] for entry in entries]
+    devices = [entry.device for entry in entries]
     longer = daemon.known_to_daemon(config, devices, args.interval) if devices else []
     return [daemon.with_history(entry, longer) for entry in entries] + elsewhere
 
 
 def _open_feeds(
     stack: ExitStack, args: argparse.Namespace, config: Config
-) -> tuple[list[Feed], list[Sequence[Sample]], list[Entry]]:
+) -> tuple[list[Feed], list[Sequence[Sample]], list[InterfaceReport]]:
     """What to watch, its first samples, and the daemon's entries for names that only it knows."""
     if not args.snmp:
         return _open_local(args, config)
@@ -89,7 +90,7 @@ def _local_watch(args: argparse.Namespace, config: Config) -> Watch:
 
 def _open_local(
     args: argparse.Namespace, config: Config
-) -> tuple[list[Feed], list[Sequence[Sample]], list[Entry]]:
+) -> tuple[list[Feed], list[Sequence[Sample]], list[InterfaceReport]]:
     def wanted(device: str) -> bool:
         if watch.chosen is not None:
             return device in watch.chosen
@@ -99,7 +100,7 @@ def _open_local(
     source = open_sysfs(config.sysfs or Path("/sys"), wanted)
     samples = source.scan().samples
     known = watch.aliases(samples)
-    elsewhere: list[Entry] = []
+    elsewhere: list[InterfaceReport] = []
     for name in dict.fromkeys(name for name in args.names if name not in known):
         if name in source.names():
             raise UserError(f"cannot read the byte counters of {name}; it may be going away")

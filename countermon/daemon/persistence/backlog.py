@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from operator import add
 
-from countermon.daemon.saved_state import SavedBatch, encode
+from countermon.daemon.persistence.saved_state import SavedBatch, encode
 from countermon.store.records import Batch, Span
 
 MOST_SPANS = 200_000

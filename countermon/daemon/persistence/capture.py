@@ -1,100 +1,86 @@
-"""Turns the targets into saved state, and saved state into targets."""
+"""Turns a target into the lines of saved state. Most stay as they were, so their text is kept."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
-from countermon.clock import now_ns
-from countermon.config.model import Config
-from countermon.core.reading import COUNTERS
-from countermon.daemon import saved_state
-from countermon.daemon.persistence import format_1
-from countermon.daemon.saved_state import SavedGrowth, SavedState, SavedTarget, SavedTimes, encode
+from countermon.core.reading import COUNTERS, Values
+from countermon.daemon.interface import Interface
+from countermon.daemon.persistence.saved_state import (
+    SavedAccounts,
+    SavedGrowth,
+    SavedInterface,
+    SavedTimes,
+    encode,
+)
+from countermon.daemon.share import Tally
 from countermon.daemon.target import Target
-from countermon.store.records import Batch
 
 GROWTH_COLUMNS = ("device", "moved_ns", *COUNTERS)
 
 
-Lines = tuple[bytes, list[bytes], bytes]
-"""The line of a target's times, those that seldom change, and the line of what has grown."""
+class Lines(NamedTuple):
+    times: bytes
+    settled: list[bytes]  # these seldom change
+    grown: bytes
 
 
-def capture(target: Target) -> Lines:
-    ledger, source = target.ledger, target.save_source()
-    if ledger.saved is None:
-        ledger.saved = encode(ledger.save())
-    if target.saved_source is None or target.saved_source[0] != source:
-        target.saved_source = source, encode(source)
-    lines, grown = [target.saved_source[1], ledger.saved], []
-    for series in (*target.series.values(), *target.gone.values()):
-        state = series.tracker.state
-        if series.saved is None:
-            series.saved, series.saved_values = encode(series.save()), state.values
-        elif series.saved_values is not state.values:
-            grown.append((series.device, state.moved_ns, *state.values))
-        lines.append(series.saved)
-    times = SavedTimes(target.name, ledger.wall_offset_ns, target.polled_ns, target.stood_ns)
-    return encode(times), lines, encode(SavedGrowth(GROWTH_COLUMNS, grown))
+class _Line(NamedTuple):
+    """An interface's, and what it was made from."""
+
+    text: bytes
+    revision: int
+    booked: Tally
+    values: Values
 
 
-def decode(data: bytes) -> SavedState | None:
-    """None if it is of no format that we know."""
-    try:
-        if data.startswith(format_1.OPENING):
-            return format_1.decode(data)
-        return saved_state.decode(data.splitlines())
-    except (ValueError, TypeError, LookupError, AttributeError):
-        return None
+class Capture:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._interfaces: dict[Interface, _Line] = {}
+        self._others: dict[str, tuple[Hashable, bytes]] = {}
+
+    def lines(self) -> Lines:
+        """Call it under the target's lock."""
+        target, accounts, memory = self._target, self._target.accounts, self._target.source_memory()
+        settled = [
+            self._line("source", memory, lambda: memory),
+            self._line(
+                "accounts",
+                accounts.revision,
+                lambda: SavedAccounts(accounts.former_unattributed, list(accounts.by_key.values())),
+            ),
+        ]
+        before, self._interfaces, grown = self._interfaces, {}, []
+        for interface in (*target.interfaces.present.values(), *target.interfaces.gone.values()):
+            line, share, state = before.get(interface), interface.share, interface.tracker.state
+            if (
+                line is None
+                or line.revision != interface.revision
+                or line.booked is not share.booked
+            ):
+                text = encode(_saved(interface))
+                line = _Line(text, interface.revision, share.booked, state.values)
+            elif line.values is not state.values:
+                grown.append((interface.device, state.moved_ns, *state.values))
+            self._interfaces[interface] = line
+            settled.append(line.text)
+        schedule, wall_offset_ns = target.schedule, target.outbox.wall_offset_ns
+        times = SavedTimes(target.name, wall_offset_ns, schedule.polled_ns, schedule.stood_ns)
+        return Lines(encode(times), settled, encode(SavedGrowth(GROWTH_COLUMNS, grown)))
+
+    def _line(self, name: str, version: Hashable, record: Callable[[], object]) -> bytes:
+        if name not in self._others or self._others[name][0] != version:
+            self._others[name] = version, encode(record())
+        return self._others[name][1]
 
 
-def restore_targets(
-    targets: Sequence[Target], state: SavedState, same_boot: bool, at_zero: bool
-) -> list[Batch]:
-    """With `at_zero`, the exported counters restart while the stored usage goes on.
-
-    Gives the last usage of saved targets that are read no more.
-    """
-    by_name, leftovers = {target.name: target for target in targets}, []
-    for saved in state.targets:
-        if saved.times.polled_ns is None:
-            continue
-        target = by_name.get(saved.times.name)
-        if target and target.address == saved.source.address:
-            _restore(target, saved, same_boot, at_zero)
-            target.restore_source(saved.source, same_boot)
-        else:
-            dropped = Target(saved.times.name, Config(), lambda _: None)
-            _restore(dropped, saved, same_boot, at_zero)
-            dropped.book()
-            leftovers.append(dropped.ledger.take_batch())
-    return [batch for batch in leftovers if batch]
-
-
-def _restore(target: Target, saved: SavedTarget, same_boot: bool, at_zero: bool) -> None:
-    times, shift_ns = saved.times, 0
-    polled_ns = times.polled_ns or 0
-    if not same_boot:
-        # Only the wall clock spans a reboot. If it is off, all that we saved is still pre-boot.
-        shift_ns = min(times.wall_offset_ns - (time.time_ns() - now_ns()), -polled_ns)
-    target.polled_ns = polled_ns + shift_ns
-    target.ledger.wall_offset_ns = times.wall_offset_ns - shift_ns
-    target.restart_at_zero = at_zero
-    if not at_zero:
-        target.ledger.restore(saved.accounts, shift_ns)
-    grown = {device: (moved_ns, values) for device, moved_ns, *values in saved.grown.rows}
-    for fields in saved.series:
-        series, state = target.new_series(fields.device), fields.tracker
-        if not fields.gone and fields.device in grown:
-            moved_ns, values = grown[fields.device]
-            state.grow_to(moved_ns, tuple(values))
-        state.shift(shift_ns)
-        series.restore(fields, shift_ns)
-        series.awaiting_zero |= at_zero
-        if series.gone_ns is None:
-            if times.stood_ns is not None:
-                series.tracker.stand_until(times.stood_ns + shift_ns)
-            target.series[series.device] = series
-            if series.owner:
-                target.ledger.join(series, series.owner)
-        elif not at_zero:
-            target.gone[series.device] = series
+def _saved(interface: Interface) -> SavedInterface:
+    return SavedInterface(
+        device=interface.device,
+        epoch=interface.epoch,
+        tracker=interface.tracker.state,
+        share=interface.share,
+        info=interface.info,
+        gone=interface.gone_ns is not None,
+        awaiting_zero=interface.awaiting_zero,
+    )

@@ -12,20 +12,19 @@ from countermon.core.reading import BYTES, Hints, Reading
 from countermon.core.state import Direction, FormerLevel, TrackerState, numbers
 from countermon.core.traffic import TrafficModel
 from countermon.core.width import Width
-from countermon.daemon.saved_state import (
+from countermon.daemon.accounts import Account
+from countermon.daemon.identity import SourceMemory
+from countermon.daemon.persistence.saved_state import (
     FORMAT,
-    Listing,
-    SavedAccount,
     SavedAccounts,
     SavedBatch,
     SavedHeader,
-    SavedSeries,
-    SavedSource,
+    SavedInterface,
     SavedState,
     SavedTarget,
     SavedTimes,
-    Tally,
 )
+from countermon.daemon.share import Listing, Share, Tally
 from countermon.guests.owners import Owner
 from countermon.sources.poll import Info
 from countermon.store.records import Batch, Claim, GuestName, Span, StoredEvent
@@ -57,33 +56,33 @@ def _batch(names: Record, spans: Record, claims: Record, events: Record) -> Batc
     )
 
 
-def _target(times: Record, about: Record, ledger: Record, all_series: Record) -> SavedTarget:
+def _target(times: Record, about: Record, totals: Record, records: Record) -> SavedTarget:
     name, wall_offset_ns, polled_ns, stood_ns = times
     identity, memory = about
-    unattributed, accounts = ledger
-    series = [_series(stood_ns, *fields) for fields in all_series]
+    unattributed, accounts = totals
+    interfaces = [_interface(stood_ns, *fields) for fields in records]
     if isinstance(identity, list):
         same_host, highest_index, host_boot_id = memory
         address = " ".join(map(str, identity))
         # It did not note which rows were selected, so they are taken to be the same.
-        source = SavedSource(address, (), (), highest_index, (), same_host, host_boot_id)
+        source = SourceMemory(address, (), (), highest_index, (), same_host, host_boot_id)
     else:
         include, exclude = memory
-        highest = max((each.tracker.hints.ifindex or 0 for each in series), default=0)
-        source = SavedSource(str(identity), tuple(include), tuple(exclude), highest)
+        highest = max((each.tracker.hints.ifindex or 0 for each in interfaces), default=0)
+        source = SourceMemory(str(identity), tuple(include), tuple(exclude), highest)
     saved_accounts = [
-        SavedAccount(Owner(*owner), left_ns, sent, received)
+        Account(Owner(*owner), left_ns, sent, received)
         for owner, (sent, received), left_ns in accounts
     ]
     return SavedTarget(
         SavedTimes(name, wall_offset_ns, polled_ns, stood_ns=None),
         source,
         SavedAccounts(unattributed, saved_accounts),
-        series,
+        interfaces,
     )
 
 
-def _series(
+def _interface(
     stood_ns: int | None,
     device: str,
     info: Record,
@@ -101,25 +100,28 @@ def _series(
     name_due_ns: int | None,
     tracker: Record,
     grown_to: Record | None,
-) -> SavedSeries:
+) -> SavedInterface:
     driver, alias, vif, speed = info
-    return SavedSeries(
-        device=device,
-        epoch=epoch,
-        tracker=_tracker(tracker, grown_to, stood_ns),
+    share = Share(
         booked_ns=booked_ns,
-        info=Info(driver, alias, (vif[0], vif[1]) if vif else None, speed),
-        gone=gone,
-        awaiting_zero=awaiting_zero,
+        booked=Tally(*booked),
         billed=billed,
         billed_elsewhere=billed_elsewhere,
         owner=Owner(*owner) if owner else None,
         static=static,
         base_rx=base[0],
         base_tx=base[1],
-        booked=Tally(*booked),
-        listed_as=tuple(Listing(*listing) for listing in listed_as),
         name_due_ns=name_due_ns,
+        listed_as=tuple(Listing(*listing) for listing in listed_as),
+    )
+    return SavedInterface(
+        device=device,
+        epoch=epoch,
+        tracker=_tracker(tracker, grown_to, stood_ns),
+        share=share,
+        info=Info(driver, alias, (vif[0], vif[1]) if vif else None, speed),
+        gone=gone,
+        awaiting_zero=awaiting_zero,
     )
 
 

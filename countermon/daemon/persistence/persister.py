@@ -14,10 +14,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from countermon.compression import gunzip, gzip
-from countermon.daemon.persistence import capture, journal
+from countermon.daemon.persistence import journal, restore
 from countermon.daemon.persistence.backlog import Backlog
-from countermon.daemon.persistence.capture import Lines
-from countermon.daemon.saved_state import FORMAT, SavedHeader, SavedState, encode
+from countermon.daemon.persistence.capture import Capture, Lines
+from countermon.daemon.persistence.saved_state import FORMAT, SavedHeader, SavedState, encode
 from countermon.daemon.target import Target
 from countermon.errors import UserError
 from countermon.sources.kernel.scan import boot_id
@@ -61,6 +61,7 @@ class Persister:
         self._backlog = Backlog()
         self._boot_id, self._lineage = boot_id(), os.urandom(8).hex()
         self._captured = self._committed = 0  # the numbers of the last capture and commit
+        self._captures: dict[Target, Capture] = {}
         self._journalled: object = None
         self._packed: list[tuple[list[bytes], bytes]] = []  # by target
         self._capturing, self._committing = threading.Lock(), threading.Lock()
@@ -99,7 +100,7 @@ class Persister:
     def restore(self) -> None:
         """Give the targets what was saved. Call it before the first poll."""
         packed = self._writer.state() if self._writer else last_state(self._directory)
-        committed = capture.decode(gunzip(packed, journal.MOST_BYTES) or b"") if packed else None
+        committed = restore.decode(gunzip(packed, journal.MOST_BYTES) or b"") if packed else None
         noted = self._newest_journal()
         self._committed = committed.header.number if committed else 0
         fits = noted is not None and noted.header.after <= self._committed
@@ -118,11 +119,11 @@ class Persister:
         for pending in state.pending:
             if pending.number > self._committed:
                 self._backlog.add(pending.number, pending.batch)
-        for batch in capture.restore_targets(self._targets(), state, same_boot, not whole):
+        for batch in restore.restore_targets(self._targets(), state, same_boot, not whole):
             self._backlog.add(self._captured + 1, batch)
 
     def _newest_journal(self) -> SavedState | None:
-        states = [capture.decode(data or b"") for data in self._journal.read()]
+        states = [restore.decode(data or b"") for data in self._journal.read()]
         numbers = [state.header.number if state else -1 for state in states]
         newest = numbers.index(max(numbers))
         self._journal.turn = 1 - newest
@@ -167,19 +168,20 @@ class Persister:
         """Take the last records of a target that is being dropped."""
         with self._capturing, target.lock:
             self._captured += 1
-            if batch := target.ledger.take_batch():
+            if batch := target.outbox.take():
                 self._backlog.add(self._captured, batch)
 
     def _capture(self, book: bool) -> list[Lines]:
         self._captured += 1
+        self._captures = {t: self._captures.get(t) or Capture(t) for t in self._targets()}
         encoded = []
-        for target in self._targets():
+        for target, capture in self._captures.items():
             with target.lock:
                 if book:
                     target.book()
-                if batch := target.ledger.take_batch():
+                if batch := target.outbox.take():
                     self._backlog.add(self._captured, batch)
-                encoded.append(capture.capture(target))
+                encoded.append(capture.lines())
         return encoded
 
     def _header(self, stopped: bool) -> bytes:
@@ -254,7 +256,7 @@ class Persister:
             log.error("the store was corrupt; it is kept as %s", damaged, extra={"event": "store"})
             for target in self._targets():
                 with target.lock:
-                    target.ledger.repeat_names()
+                    target.accounts.repeat_names()
             self.wake(commit=True)
 
     def _listen(self) -> None:

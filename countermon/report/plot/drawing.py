@@ -6,9 +6,9 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from countermon.core.reading import SECOND_NS
+from countermon.core.reading import SECOND_NS, SIDE_NAMES
 from countermon.errors import UserError
-from countermon.report.entry import BYTE_KEYS, severity
+from countermon.report.model import CounterReport, InterfaceReport, worst_first
 from countermon.report.plot.panels import Mark, MeanRates, Panel, Point, Subject, trace
 from countermon.text import printable
 from countermon.units import format_duration, format_rate
@@ -51,8 +51,8 @@ def check_ready(path: Path) -> None:
         raise UserError(f"--plot {path}: cannot write there; does the folder exist?")
 
 
-def choose(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return sorted(entries, key=severity, reverse=True)[:MAX_DEVICES]
+def choose(entries: list[InterfaceReport]) -> list[InterfaceReport]:
+    return worst_first(entries)[:MAX_DEVICES]
 
 
 def draw(panels: list[Panel], path: Path) -> None:
@@ -74,19 +74,18 @@ def draw(panels: list[Panel], path: Path) -> None:
 def _draw_counter(axes: Any, panel: Panel) -> None:
     from matplotlib.ticker import EngFormatter
 
-    name = BYTE_KEYS[panel.side]
-    counter = panel.entry[name]
-    device = printable(panel.entry["device"])[:MAX_TITLE_CHARS]
+    name, counter = f"{SIDE_NAMES[panel.side]}_bytes", panel.entry.counters[panel.side]
+    device = printable(panel.entry.device)[:MAX_TITLE_CHARS]
     axes.set_title(f"{device} {name}: {_shape(counter)}", loc="left")
     axes.plot(*_columns(panel.raw_points()), color=GREY, linewidth=0.8, label="raw counter")
     for kind, label, marker, colour in (
-        (Mark.WRAP, f"wraps: {counter['wraps']:,}", "v", BLUE),
-        (Mark.RESTART, f"resets: {counter['resets']:,}", "X", RED),
+        (Mark.WRAP, f"wraps: {counter.wraps:,}", "v", BLUE),
+        (Mark.RESTART, f"resets: {counter.resets:,}", "X", RED),
     ):
         if points := panel.marks(kind):
             axes.plot(*_columns(points), marker, color=colour, markersize=5, label=label)
-    if (bits := counter["width_bits"]) and bits < 64:
-        lines = min(counter["queues"] or 1, MAX_MODULUS_LINES)
+    if (bits := counter.width_bits) and bits < 64:
+        lines = min(counter.queues or 1, MAX_MODULUS_LINES)
         for multiple in range(1, lines + 1):
             label = f"multiples of 2^{bits}" if multiple == 1 else ""
             axes.axhline(
@@ -95,8 +94,8 @@ def _draw_counter(axes: Any, panel: Panel) -> None:
     axes.yaxis.set_major_formatter(EngFormatter("B"))
 
 
-def _shape(counter: dict[str, Any]) -> str:
-    bits, queues = counter["width_bits"], counter["queues"] or 1
+def _shape(counter: CounterReport) -> str:
+    bits, queues = counter.width_bits, counter.queues or 1
     if bits is None:
         return "width unknown"
     return f"the sum of {queues} queues of {bits} bits" if queues > 1 else f"a {bits}-bit counter"

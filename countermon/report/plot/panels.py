@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from countermon.core.events import CountedStep
 from countermon.core.reading import BYTES, SECOND_NS, SIDES
@@ -10,7 +10,7 @@ from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
 from countermon.history.log.interval import UsualStep
 from countermon.history.log.reader import Readings
-from countermon.report.entry import BYTE_KEYS
+from countermon.report.model import InterfaceReport
 
 SLICES = 1000
 """About one to a pixel."""
@@ -27,7 +27,7 @@ class Mark(Enum):
 
 
 class Subject(NamedTuple):
-    entry: dict[str, Any]
+    entry: InterfaceReport
     settings: Settings
     steps: UsualStep
 
@@ -140,13 +140,13 @@ class Panel:
         return [part.marks[kind] for part in self.slices.values() if kind in part.marks]
 
 
-def _busier_side(entry: dict[str, Any]) -> int:
-    logged = (side for side in SIDES if entry[BYTE_KEYS[side]]["observed_max"] is not None)
-    return max(logged, key=lambda side: entry[BYTE_KEYS[side]]["estimate"], default=SIDES[0])
+def _busier_side(entry: InterfaceReport) -> int:
+    logged = (side for side in SIDES if entry.counters[side].observed_max is not None)
+    return max(logged, key=lambda side: entry.counters[side].estimate, default=SIDES[0])
 
 
 def trace(readings: Readings, subjects: list[Subject]) -> list[Panel]:
-    panels = {subject.entry["device"]: Panel(subject) for subject in subjects}
+    panels = {subject.entry.device: Panel(subject) for subject in subjects}
     for name, reading in readings:
         if name in panels:
             panels[name].tracker.update(reading)

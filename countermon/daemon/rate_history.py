@@ -12,7 +12,7 @@ POINTS = 60
 _WIDTH = 1 + len(SIDES)
 
 
-class History:
+class RateHistory:
     __slots__ = ("_marks",)
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ for each record lets the daemon keep the text of those that have not changed.
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import cattrs
 from cattrs.cols import (
@@ -18,33 +18,16 @@ from cattrs.cols import (
 )
 
 from countermon.core.state import TrackerState
-from countermon.daemon.newcomers import Departed
-from countermon.guests.owners import Owner
+from countermon.daemon.accounts import Account
+from countermon.daemon.identity import SourceMemory
+from countermon.daemon.share import Share
 from countermon.sources.poll import Info
 from countermon.store.records import Batch
 
 FORMAT = 2
 
 
-class Tally(NamedTuple):
-    """An interface's bytes, in the order of a `Span`."""
-
-    rx: int = 0
-    tx: int = 0
-    rx_probably_missed: int = 0
-    tx_probably_missed: int = 0
-    rx_possibly_missed: int = 0
-    tx_possibly_missed: int = 0
-
-
-NO_TALLY, NO_INFO = Tally(), Info()
-
-
-class Listing(NamedTuple):
-    """A name under which usage stands in the store, for want of a guest."""
-
-    device: str
-    since_ms: int
+NO_INFO, NO_SOURCE = Info(), SourceMemory("")
 
 
 @dataclass
@@ -65,56 +48,26 @@ class SavedTimes:
     stood_ns: int | None  # until when the interfaces that are not listed as grown stood still
 
 
-@dataclass(frozen=True)
-class SavedSource:
-    """What a target must know of its source after a restart."""
-
-    address: str  # saved series are of use only while this stays the same
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    highest_index: int | None = None
-    departed: tuple[Departed, ...] = ()
-    same_host: bool = False
-    host_boot_id: str | None = None
-
-
-@dataclass
-class SavedAccount:
-    owner: Owner
-    left_ns: int
-    sent: int = 0  # by interfaces that it has no more
-    received: int = 0
-
-
 @dataclass
 class SavedAccounts:
     unattributed: int
-    accounts: list[SavedAccount]
+    accounts: list[Account]
 
 
 @dataclass
-class SavedSeries:
+class SavedInterface:
     device: str
     epoch: str
     tracker: TrackerState
-    booked_ns: int
+    share: Share
     info: Info = NO_INFO
     gone: bool = False
     awaiting_zero: bool = False
-    billed: bool = False
-    billed_elsewhere: bool | None = False
-    owner: Owner | None = None
-    static: bool = False
-    base_rx: int = 0
-    base_tx: int = 0
-    booked: Tally = NO_TALLY
-    listed_as: tuple[Listing, ...] = ()
-    name_due_ns: int | None = None
 
 
 @dataclass
 class SavedGrowth:
-    """The series that have only grown since their own line was made, as a table."""
+    """The interfaces that have only grown since their own line was made, as a table."""
 
     columns: tuple[str, ...]  # `device`, `moved_ns`, and then the counters
     rows: list[Any]
@@ -129,9 +82,9 @@ class SavedBatch:
 @dataclass
 class SavedTarget:
     times: SavedTimes
-    source: SavedSource = SavedSource("")
+    source: SourceMemory = NO_SOURCE
     accounts: SavedAccounts = field(default_factory=lambda: SavedAccounts(0, []))
-    series: list[SavedSeries] = field(default_factory=list)
+    interfaces: list[SavedInterface] = field(default_factory=list)
     grown: SavedGrowth = field(default_factory=lambda: SavedGrowth((), []))
 
 
@@ -145,9 +98,9 @@ class SavedState:
 _RECORDS: dict[str, type] = {
     "header": SavedHeader,
     "target": SavedTimes,
-    "source": SavedSource,
+    "source": SourceMemory,
     "accounts": SavedAccounts,
-    "series": SavedSeries,
+    "interface": SavedInterface,
     "grown": SavedGrowth,
     "pending": SavedBatch,
 }
@@ -184,8 +137,8 @@ def decode(lines: Iterable[bytes]) -> SavedState:
             state.pending.append(record)
         elif key == "target":
             state.targets.append(SavedTarget(record))
-        elif key == "series":
-            state.targets[-1].series.append(record)
+        elif key == "interface":
+            state.targets[-1].interfaces.append(record)
         else:
             setattr(state.targets[-1], key, record)
     return state

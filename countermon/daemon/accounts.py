@@ -1,0 +1,232 @@
+"""Guests' accounts: whose traffic each interface carries, and what each guest has moved in all.
+
+A guest's total is what its former interfaces moved, kept here, plus what the trackers of its
+present ones have counted since they became its own. The same bytes go to the store as spans.
+
+Each byte is in exactly one total. A new vif's bytes wait a little for its guest's name, and after
+that count as unattributed. The store is told of a late name too, so a bill is whole.
+"""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import sub
+
+from countermon.config.model import Config
+from countermon.core.reading import SECOND_NS
+from countermon.daemon.interface import Interface, new_epoch
+from countermon.daemon.outbox import Outbox
+from countermon.daemon.share import Listing, Tally
+from countermon.errors import UserError
+from countermon.guests.owners import Directory, Owner
+from countermon.store.records import Claim, GuestName, Span
+
+log = logging.getLogger(__name__)
+
+NAME_WAIT_NS = 30 * SECOND_NS
+NAME_WAIT_POLLS = 4
+"""A new vif's bytes wait for the root helper to name it, for the longer of these."""
+
+IDLE_ACCOUNT_NS = 24 * 3600 * SECOND_NS
+MOST_IDLE_ACCOUNTS = 2000
+"""A stopped guest's exported totals wait this long for its return. The store keeps its usage."""
+
+MOST_FORMER_NAMES = 3
+
+AccountKey = tuple[str, str]
+"""A guest's key, and a NIC."""
+
+
+@dataclass(slots=True)
+class Account:
+    """One NIC of one guest."""
+
+    owner: Owner
+    left_ns: int = 0  # when an interface last left it
+    former_sent: int = 0  # through interfaces that it has no more
+    former_received: int = 0
+
+
+class Accounts:
+    """Those of one target."""
+
+    def __init__(self, target: str, config: Config, outbox: Outbox) -> None:
+        self._target, self._outbox = target, outbox
+        self.by_key: dict[AccountKey, Account] = {}
+        self.interfaces_of: dict[AccountKey, list[Interface]] = {}  # of the accounts that have any
+        self.former_unattributed = 0  # from vifs that have since gone or been named
+        self.revision = 0  # rises at any change to those three
+        self.directory = Directory(config.guest_key, ())
+        self._has_mapping = False
+        self._waiting_for_names: set[Interface] = set()
+        self.configure(config)
+
+    def configure(self, config: Config) -> None:
+        static = config.static_guests_of(self._target)
+        self.directory.configure(config.guest_key, static)
+        self._static_devices = {guest.device for guest in static}
+
+    def load_mapping(self, text: str) -> None:
+        """It applies to each interface at its next `attribute`."""
+        try:
+            self.directory.load(text)
+        except UserError as error:
+            log.warning("ignoring the guest mapping of %s: %s", self._target, error)
+        else:
+            self._has_mapping = True
+
+    # The totals. Asking for them changes nothing.
+
+    def total(self, key: AccountKey) -> tuple[int, int]:
+        """The bytes that this NIC of a guest has sent and received."""
+        account = self.by_key[key]
+        sent, received = account.former_sent, account.former_received
+        for interface in self.interfaces_of.get(key, ()):
+            rx, tx = _since_base(interface, *interface.tracker.state.byte_totals)
+            sent, received = sent + rx, received + tx
+        return sent, received
+
+    def unattributed(self, interfaces: Iterable[Interface]) -> int:
+        """The bytes, both ways, of vifs with no known guest."""
+        return self.former_unattributed + sum(
+            sum(_since_base(each, *each.tracker.state.byte_totals))
+            for each in interfaces
+            if not each.share.owner and each.share.billed and each.share.name_due_ns is None
+        )
+
+    # Whose traffic it is.
+
+    def attribute(self, interface: Interface, time_ns: int, interval_ns: int) -> None:
+        """An owner stays when the mapping loses sight of it, but not when the config drops it."""
+        share, device, vif = interface.share, interface.device, interface.info.vif
+        owner = self.directory.owner(device, vif, interface.hints.any_index)
+        if share.billed and (share.billed_elsewhere or (share.static and not owner)):
+            self.disown(interface, time_ns)
+        if share.static != (device in self._static_devices):
+            share.static = not share.static
+            interface.revision += 1
+        if share.billed_elsewhere is not False:
+            return
+        if not share.billed and (owner or vif):
+            wait_ns = max(NAME_WAIT_NS, NAME_WAIT_POLLS * interval_ns) if self._has_mapping else 0
+            share.billed, share.name_due_ns = True, time_ns + wait_ns
+            # It was no guest's until last booked. That is negative just after a restart at zero.
+            share.base_rx, share.base_tx = max(share.booked.rx, 0), max(share.booked.tx, 0)
+            self.resume(interface)
+        if owner and owner != share.owner:
+            self._name(interface, owner, time_ns)
+
+    def note_other_source(self, interface: Interface, billed_elsewhere: bool | None) -> None:
+        interface.share.billed_elsewhere = billed_elsewhere
+        interface.revision += 1
+
+    def _name(self, interface: Interface, owner: Owner, time_ns: int) -> None:
+        """The interface turns out to be this guest's, or the guest was renamed."""
+        share, target = interface.share, self._target
+        if share.owner:
+            self.book(interface, time_ns)
+        if share.name_due_ns is None:
+            self._release(interface, time_ns, interface.tally())
+        for device, since_ms in share.listed_as:
+            self._outbox.claims.append(Claim(target, device, since_ms, owner.guest, owner.nic))
+        self._outbox.names.append(GuestName(target, owner.guest, owner.name, owner.uuid))
+        share.owner, share.name_due_ns, share.listed_as = owner, None, ()
+        self.resume(interface)
+
+    def resume(self, interface: Interface) -> None:
+        """Enter the interface where its share says that it belongs."""
+        if owner := interface.share.owner:
+            key = owner.guest, owner.nic
+            self.by_key.setdefault(key, Account(owner)).owner = owner
+            self.interfaces_of.setdefault(key, []).append(interface)
+            self.revision += 1
+        elif interface.share.name_due_ns is not None:
+            self._waiting_for_names.add(interface)
+        interface.revision += 1
+
+    def disown(self, interface: Interface, time_ns: int, tally: Tally | None = None) -> None:
+        """What it moves beyond `tally`, or from now on, is billed to nobody."""
+        tally = tally or interface.tally()
+        self.book(interface, time_ns, tally=tally)
+        self._release(interface, time_ns, tally)
+        share = interface.share
+        share.billed, share.name_due_ns, share.listed_as = False, None, ()
+
+    def _release(self, interface: Interface, time_ns: int, tally: Tally) -> None:
+        """Keep what it has moved in the total that it was part of, and take it out of that."""
+        share = interface.share
+        sent, received = _since_base(interface, tally.rx, tally.tx)
+        if share.owner:
+            key = share.owner.guest, share.owner.nic
+            account = self.by_key[key]
+            account.former_sent += sent
+            account.former_received += received
+            account.left_ns = time_ns
+            self.interfaces_of[key].remove(interface)
+            if not self.interfaces_of[key]:
+                del self.interfaces_of[key]
+        elif share.billed:
+            self.former_unattributed += sent + received
+        share.base_rx, share.base_tx, share.owner = tally.rx, tally.tx, None
+        interface.revision += 1
+        self.revision += 1
+
+    def restart_at_zero(self, interface: Interface) -> None:
+        """Its exported totals begin again, while the store still gets all that it has moved."""
+        share = interface.share
+        share.booked = Tally(*map(sub, share.booked, interface.tally()))
+        share.base_rx = share.base_tx = 0
+        interface.tracker.zero_totals()
+        interface.epoch, interface.awaiting_zero = new_epoch(), False
+
+    # The passing of time.
+
+    def stop_waiting_for_names(self, time_ns: int) -> None:
+        for interface in list(self._waiting_for_names):
+            if (interface.share.name_due_ns or time_ns) <= time_ns:
+                self._waiting_for_names.remove(interface)
+                interface.share.name_due_ns = None
+                interface.revision += 1
+
+    def close_idle(self, time_ns: int) -> None:
+        idle = sorted((a.left_ns, k) for k, a in self.by_key.items() if k not in self.interfaces_of)
+        for rank, (left_ns, key) in enumerate(idle):
+            if time_ns - left_ns > IDLE_ACCOUNT_NS or len(idle) - rank > MOST_IDLE_ACCOUNTS:
+                del self.by_key[key]
+                self.revision += 1
+
+    # For the store.
+
+    def book(
+        self, interface: Interface, end_ns: int, watched: bool = True, tally: Tally | None = None
+    ) -> None:
+        """Hand the store what the interface moved since it was last booked."""
+        share, tally, wall_ms = interface.share, tally or interface.tally(), self._outbox.wall_ms
+        if end_ns <= share.booked_ns and tally == share.booked:
+            return
+        if share.billed:
+            start_ms, end_ms = wall_ms(min(share.booked_ns, end_ns)), wall_ms(end_ns)
+            if share.owner:
+                who = share.owner.guest, True, share.owner.nic
+            else:
+                device, vif = interface.device, interface.info.vif
+                who = device, False, str(vif[1] if vif else 0)
+                if not share.listed_as or share.listed_as[-1].device != device:
+                    former = share.listed_as[-MOST_FORMER_NAMES:]
+                    share.listed_as = *former, Listing(device, start_ms)
+            times = start_ms, end_ms, end_ms - start_ms if watched else 0
+            amounts = map(sub, tally, share.booked)
+            self._outbox.spans.append(Span(self._target, *who, *times, *amounts))
+        share.booked, share.booked_ns = tally, max(share.booked_ns, end_ns)
+
+    def repeat_names(self) -> None:
+        """For a new store, which does not know what the keys stand for."""
+        for guest, _, name, uuid in (account.owner for account in self.by_key.values()):
+            self._outbox.names.append(GuestName(self._target, guest, name, uuid))
+
+
+def _since_base(interface: Interface, rx: int, tx: int) -> tuple[int, int]:
+    """The part of an interface's totals that its present account has."""
+    if interface.awaiting_zero:
+        return 0, 0
+    return rx - interface.share.base_rx, tx - interface.share.base_tx

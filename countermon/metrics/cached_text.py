@@ -1,0 +1,67 @@
+"""The exposition text of the rows that a large host has thousands of.
+
+prometheus_client takes forty times as long for them, and its floats drop the last digits of a
+large count. The tests read this text with its parsers.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import compress
+
+from countermon.metrics.rows import Family, Row, families
+
+LabelledRow = tuple[bytes, Row]
+"""The result of `labels`, and the values that bear them."""
+
+_FRACTIONS = ("_ratio", "_seconds")
+
+
+def labels(**pairs: object) -> bytes:
+    text = ",".join(f'{name}="{_escaped(str(value))}"' for name, value in pairs.items())
+    return b"{%b}" % text.encode("utf-8", "backslashreplace")
+
+
+def _escaped(value: str) -> str:
+    """For the exposition format, and then for Python's."""
+    return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%")
+
+
+class CachedText:
+    """Keeps each family's last text, since most stay as they are from scrape to scrape."""
+
+    def __init__(self) -> None:
+        self._last: dict[Family, tuple[object, bytes]] = {}
+
+    def render(self, tables: Iterable[Sequence[LabelledRow]], openmetrics: bool) -> list[bytes]:
+        """The rows of one table are of one type."""
+        parts: list[bytes] = []
+        kept: dict[Family, tuple[object, bytes]] = {}
+        for table in filter(None, tables):
+            all_labels, rows = zip(*table, strict=True)
+            for family, column in zip(families(rows[0]), zip(*rows, strict=True), strict=True):
+                made_from, lines = self._last.get(family, (None, b""))
+                if made_from != (all_labels, column):
+                    lines = _lines(family, all_labels, column)
+                kept[family] = (all_labels, column), lines
+                if lines:
+                    parts += _heading(family, openmetrics), lines
+        self._last = kept
+        return parts
+
+
+def _heading(family: Family, openmetrics: bool) -> bytes:
+    name = family.name.removesuffix("_total") if openmetrics else family.name
+    kind = "counter" if family.is_counter else "gauge"
+    return f"# HELP {name} {family.help}\n# TYPE {name} {kind}\n".encode()
+
+
+def _lines(family: Family, all_labels: Sequence[bytes], column: tuple[float | None, ...]) -> bytes:
+    """One format operation for all of them."""
+    if None in column:
+        present = [value is not None for value in column]
+        all_labels, column = list(compress(all_labels, present)), tuple(compress(column, present))
+    if not column:
+        return b""
+    fraction = family.name.endswith(_FRACTIONS)
+    name, end = family.name.encode(), b" %.15g\n" if fraction else b" %d\n"
+    lines = b"".join((name, (end + name).join(all_labels), end)) % column
+    return lines.replace(b" inf\n", b" +Inf\n") if fraction else lines
