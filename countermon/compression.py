@@ -16,9 +16,9 @@ except ImportError:
     _compressor = zlib.compressobj
 
 
-def gzip(body: bytes) -> bytes:
+def gzip(*parts: bytes) -> bytes:
     compressor = _compressor(LEVEL, zlib.DEFLATED, FRAMING)
-    return compressor.compress(body) + compressor.flush()
+    return b"".join([*map(compressor.compress, parts), compressor.flush()])
 
 
 def gunzip(packed: bytes, most_bytes: int) -> bytes | None:

@@ -5,6 +5,7 @@ wrap. It then does just what `booking.py` would do, at a twentieth of the cost. 
 holds the two to the same results.
 """
 
+from functools import lru_cache
 from typing import cast
 
 from countermon.core.evidence import SMALL_RISE
@@ -25,7 +26,6 @@ from countermon.core.settings import Settings
 from countermon.core.signals import only_uptime_went_on
 from countermon.core.state import Counts, TrackerState, numbers
 from countermon.core.step import is_cached
-from countermon.core.traffic import BURST
 
 MOST_BYTES = NARROW_MODULUS // 8
 """A counter that may be narrow goes only this far, so that the daemon looks at a hot one often."""
@@ -48,6 +48,7 @@ class FastPath:
         "_rx_chatter",
         "_rx_traffic",
         "_safe_ns",
+        "_small_rise_ns",
         "_state",
         "_tx_ceiling",
         "_tx_chatter",
@@ -81,11 +82,12 @@ class FastPath:
         counted = all(values[PACKETS + side] or not values[BYTES + side] for side in sides)
         self._few_packets = FEW_PACKETS if counted and not self._no_packets else 0
         self._limit = state.limit.bytes_per_second / SECOND_NS
+        self._small_rise_ns = _ns_to_pass(2 * SMALL_RISE, state.limit.bytes_per_second)
         wide = all(state.directions[side].width.bits == WIDE_BITS for side in sides)
         self._cached = is_cached(settings, state.reading)
         stale_ns = LONGEST_CACHE_NS if self._cached else 0
-        wrap_ns = int((NARROW_MODULUS - 2) / self._limit)
-        self._safe_ns = FOR_EVER_NS if wide else wrap_ns - 1 - stale_ns
+        wrap_ns = _ns_to_pass(NARROW_MODULUS - 2, state.limit.bytes_per_second, 1 + stale_ns)
+        self._safe_ns = FOR_EVER_NS if wide else wrap_ns
         # Behind a cache, only packets of a usual size are known to be in step with the bytes.
         bound_by_packets = self._cached and not wide
         self._largest_packet = ETHERNET_FRAME_BYTES if bound_by_packets else LARGEST_PACKET_BYTES
@@ -120,13 +122,15 @@ class FastPath:
         if since_ns < state.time_ns:
             since_ns = state.time_ns
         elapsed_ns = time_ns - since_ns
-        most, largest = int(self._limit * elapsed_ns), self._largest_packet
+        largest = self._largest_packet
         if not (
-            0 <= rx_packets * SMALLEST_PACKET_BYTES <= rx < most
-            and 0 <= tx_packets * SMALLEST_PACKET_BYTES <= tx < most
+            0 <= rx_packets * SMALLEST_PACKET_BYTES <= rx
+            and 0 <= tx_packets * SMALLEST_PACKET_BYTES <= tx
             and ((rx <= rx_packets * largest and tx <= tx_packets * largest) or self._no_packets)
-            and (rx <= SMALL_RISE or rx <= BURST * self._rx_traffic.peak_rate * elapsed_ns)
-            and (tx <= SMALL_RISE or tx <= BURST * self._tx_traffic.peak_rate * elapsed_ns)
+            and (
+                (rx <= SMALL_RISE and tx <= SMALL_RISE and elapsed_ns >= self._small_rise_ns)
+                or self._at_usual_rate(rx, tx, elapsed_ns)
+            )
             and 0 <= rx_errors - last[4] <= MOST_ERRORS
             and 0 <= tx_errors - last[5] <= MOST_ERRORS
             and 0 <= rx_drops - last[6] <= MOST_ERRORS
@@ -152,6 +156,21 @@ class FastPath:
             state.moved_ns = time_ns
         state.time_ns, state.values, self._last = time_ns, values, new
         return True
+
+    def _at_usual_rate(self, rx: int, tx: int, elapsed_ns: int) -> bool:
+        most = int(self._limit * elapsed_ns)
+        return (
+            rx < most
+            and tx < most
+            and (rx <= SMALL_RISE or self._rx_traffic.usual_rate(rx, elapsed_ns))
+            and (tx <= SMALL_RISE or self._tx_traffic.usual_rate(tx, elapsed_ns))
+        )
+
+
+@lru_cache(maxsize=64)
+def _ns_to_pass(octets: int, bytes_per_second: int, less_ns: int = 0) -> int:
+    """Cached so that interfaces share one object, which keeps it in the processor's cache."""
+    return octets * SECOND_NS // bytes_per_second - less_ns
 
 
 def _ceiling(state: TrackerState, settings: Settings, side: int) -> int:

@@ -105,7 +105,8 @@ class Rates:
             return self.rx * SECOND_NS / seen_ns, self.tx * SECOND_NS / seen_ns
         rx, tx = self.rx_peak, self.tx_peak
         if now_ns < self.period_end_ns:
-            rx, tx = max(rx, self.earlier_peaks[0]), max(tx, self.earlier_peaks[1])
+            earlier_rx, earlier_tx = self.earlier_peaks
+            rx, tx = rx if rx > earlier_rx else earlier_rx, tx if tx > earlier_tx else earlier_tx
         elif now_ns >= self.period_end_ns + self.period_ns:
             return 0.0, 0.0
         return rx * SECOND_NS, tx * SECOND_NS

@@ -3,6 +3,7 @@
 import math
 
 from countermon.core.physics import LONGEST_CACHE_NS, WIDE_BITS
+from countermon.core.reading import RX, TX
 from countermon.core.tracker import Tracker
 from countermon.core.width import KnownWidth
 
@@ -20,10 +21,14 @@ def recent_rates(tracker: Tracker, now_ns: int) -> tuple[int, int]:
 
 def safe_interval_seconds(tracker: Tracker, now_ns: int) -> float:
     """Of the worse direction, at its recent peak."""
-    state = tracker.state
-    (rx, tx), (rx_peak, tx_peak) = state.directions, state.rates.peaks(now_ns)
-    wraps_per_second = max(math.ldexp(rx_peak, -rx.width.bits), math.ldexp(tx_peak, -tx.width.bits))
-    return 1 / wraps_per_second if wraps_per_second else math.inf
+    rx, tx = tracker.state.directions
+    return seconds_to_wrap(tracker.state.rates.peaks(now_ns), rx.width.bits, tx.width.bits)
+
+
+def seconds_to_wrap(rates: tuple[float, float], rx_bits: int, tx_bits: int) -> float:
+    """Of the direction that wraps sooner, at these bytes per second."""
+    rx, tx = math.ldexp(rates[RX], -rx_bits), math.ldexp(rates[TX], -tx_bits)
+    return 1 / (rx if rx > tx else tx) if rx or tx else math.inf
 
 
 def narrower_width(tracker: Tracker) -> KnownWidth:

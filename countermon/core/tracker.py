@@ -40,23 +40,16 @@ MOST_REPEATS = 40
 
 
 class Tracker:
-    __slots__ = ("_fast", "_on_step", "_state", "settings")
+    __slots__ = ("_fast", "_on_step", "settings", "started", "state")
+
+    state: TrackerState  # once it has started
 
     def __init__(
         self, settings: Settings, on_step: Callable[[CountedStep], None] | None = None
     ) -> None:
         self.settings, self._on_step = settings, on_step
-        self._state: TrackerState | None = None
+        self.started = False
         self._fast: FastPath | None = None
-
-    @property
-    def started(self) -> bool:
-        return self._state is not None
-
-    @property
-    def state(self) -> TrackerState:
-        assert self._state is not None, "no reading yet"
-        return self._state
 
     @property
     def latest(self) -> Reading:
@@ -73,14 +66,13 @@ class Tracker:
     # Readings.
 
     def update(self, reading: Reading) -> Sequence[Event]:
-        state, fast = self._state, self._fast
-        if state is None:
-            return self._start(reading)
-        if fast and fast.take_reading(reading):
+        if self._fast and self._fast.take_reading(reading):
             return ()
+        if not self.started:
+            return self._start(reading)
         if reading.time_ns < self.latest.time_ns:
             reading = reading._replace(time_ns=self.latest.time_ns)
-        state.waiting.append(reading)
+        self.state.waiting.append(reading)
         return self._settle(finish=False)
 
     def update_many(self, readings: Iterable[Reading]) -> list[Event]:
@@ -119,13 +111,13 @@ class Tracker:
 
     def finish(self) -> Sequence[Event]:
         """No reading follows: judge those that wait."""
-        if self._state is None:
+        if not self.started:
             return ()
         events = self._settle(finish=True)
-        for direction in self._state.directions:
+        for direction in self.state.directions:
             if direction.estimator.open:
                 hidden = direction.estimator.finish(direction.traffic)
-                direction.add_estimate(hidden, self._state.time_ns)
+                direction.add_estimate(hidden, self.state.time_ns)
         return events
 
     def vanish(self, time_ns: int) -> Sequence[Event]:
@@ -153,7 +145,7 @@ class Tracker:
 
     def _start(self, reading: Reading) -> Sequence[Event]:
         settings, (time_ns, values, hints, age_ns) = self.settings, reading
-        state = self._state = TrackerState(
+        state = self.state = TrackerState(
             time_ns,
             values,
             hints,
@@ -163,6 +155,7 @@ class Tracker:
             rates=new_rates(time_ns, settings.window_ns, settings.memory_ns),
             age_ns=age_ns,
         )
+        self.started = True
         for direction in state.directions:
             direction.width.conclude(settings)
         events = observe_widths(state, settings, reading, reading)
@@ -241,15 +234,15 @@ class Tracker:
 
     def reconfigure(self, settings: Settings) -> None:
         self.settings = settings
-        if self._state is not None:
-            self.restore(self._state)
+        if self.started:
+            self.restore(self.state)
 
     def zero_totals(self) -> None:
         self.state.zero_totals()
 
     def restore(self, state: TrackerState) -> None:
         """Go on from a state, under this tracker's settings."""
-        settings, self._state = self.settings, state
+        settings, self.state, self.started = self.settings, state, True
         state.limit.configured = settings.max_bytes_per_second
         state.rates.set_window(settings.window_ns, settings.memory_ns)
         for direction in state.directions:

@@ -9,7 +9,7 @@ that count as unattributed. The store is told of a late name too, so a bill is w
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import sub
 
 from countermon.config.model import Config
@@ -33,18 +33,24 @@ MOST_IDLE_ACCOUNTS = 2000
 
 MOST_FORMER_NAMES = 3
 
-AccountKey = tuple[str, str]
-"""A guest's key, and a NIC."""
 
-
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Account:
-    """One NIC of one guest."""
+    """One NIC of one guest. It owns that NIC's total."""
 
     owner: Owner
     left_ns: int = 0  # when an interface last left it
     former_sent: int = 0  # through interfaces that it has no more
     former_received: int = 0
+    interfaces: list[Interface] = field(init=False, default_factory=list)  # saved on their own
+
+    def total(self) -> tuple[int, int]:
+        """The bytes that the guest has sent and received."""
+        sent, received = self.former_sent, self.former_received
+        for interface in self.interfaces:
+            rx, tx = _since_base(interface, interface.tracker.state.byte_totals)
+            sent, received = sent + rx, received + tx
+        return sent, received
 
 
 class Accounts:
@@ -52,10 +58,9 @@ class Accounts:
 
     def __init__(self, target: str, config: Config, outbox: Outbox) -> None:
         self._target, self._outbox = target, outbox
-        self.by_key: dict[AccountKey, Account] = {}
-        self.interfaces_of: dict[AccountKey, list[Interface]] = {}  # of the accounts that have any
+        self.by_key: dict[tuple[str, str], Account] = {}  # a guest's key, and a NIC
         self.former_unattributed = 0  # from vifs that have since gone or been named
-        self.revision = 0  # rises at any change to those three
+        self.revision = 0  # rises at any change to those two
         self.directory = Directory(config.guest_key, ())
         self._has_mapping = False
         self._waiting_for_names: set[Interface] = set()
@@ -75,21 +80,10 @@ class Accounts:
         else:
             self._has_mapping = True
 
-    # The totals. Asking for them changes nothing.
-
-    def total(self, key: AccountKey) -> tuple[int, int]:
-        """The bytes that this NIC of a guest has sent and received."""
-        account = self.by_key[key]
-        sent, received = account.former_sent, account.former_received
-        for interface in self.interfaces_of.get(key, ()):
-            rx, tx = _since_base(interface, *interface.tracker.state.byte_totals)
-            sent, received = sent + rx, received + tx
-        return sent, received
-
     def unattributed(self, interfaces: Iterable[Interface]) -> int:
         """The bytes, both ways, of vifs with no known guest."""
         return self.former_unattributed + sum(
-            sum(_since_base(each, *each.tracker.state.byte_totals))
+            sum(_since_base(each, each.tracker.state.byte_totals))
             for each in interfaces
             if not each.share.owner and each.share.billed and each.share.name_due_ns is None
         )
@@ -136,9 +130,9 @@ class Accounts:
     def resume(self, interface: Interface) -> None:
         """Enter the interface where its share says that it belongs."""
         if owner := interface.share.owner:
-            key = owner.guest, owner.nic
-            self.by_key.setdefault(key, Account(owner)).owner = owner
-            self.interfaces_of.setdefault(key, []).append(interface)
+            account = self.by_key.setdefault((owner.guest, owner.nic), Account(owner))
+            account.owner = owner
+            account.interfaces.append(interface)
             self.revision += 1
         elif interface.share.name_due_ns is not None:
             self._waiting_for_names.add(interface)
@@ -155,16 +149,13 @@ class Accounts:
     def _release(self, interface: Interface, time_ns: int, tally: Tally) -> None:
         """Keep what it has moved in the total that it was part of, and take it out of that."""
         share = interface.share
-        sent, received = _since_base(interface, tally.rx, tally.tx)
+        sent, received = _since_base(interface, (tally.rx, tally.tx))
         if share.owner:
-            key = share.owner.guest, share.owner.nic
-            account = self.by_key[key]
+            account = self.by_key[share.owner.guest, share.owner.nic]
             account.former_sent += sent
             account.former_received += received
             account.left_ns = time_ns
-            self.interfaces_of[key].remove(interface)
-            if not self.interfaces_of[key]:
-                del self.interfaces_of[key]
+            account.interfaces.remove(interface)
         elif share.billed:
             self.former_unattributed += sent + received
         share.base_rx, share.base_tx, share.owner = tally.rx, tally.tx, None
@@ -189,7 +180,7 @@ class Accounts:
                 interface.revision += 1
 
     def close_idle(self, time_ns: int) -> None:
-        idle = sorted((a.left_ns, k) for k, a in self.by_key.items() if k not in self.interfaces_of)
+        idle = sorted((a.left_ns, k) for k, a in self.by_key.items() if not a.interfaces)
         for rank, (left_ns, key) in enumerate(idle):
             if time_ns - left_ns > IDLE_ACCOUNT_NS or len(idle) - rank > MOST_IDLE_ACCOUNTS:
                 del self.by_key[key]
@@ -225,8 +216,8 @@ class Accounts:
             self._outbox.names.append(GuestName(self._target, guest, name, uuid))
 
 
-def _since_base(interface: Interface, rx: int, tx: int) -> tuple[int, int]:
+def _since_base(interface: Interface, totals: tuple[int, int]) -> tuple[int, int]:
     """The part of an interface's totals that its present account has."""
     if interface.awaiting_zero:
         return 0, 0
-    return rx - interface.share.base_rx, tx - interface.share.base_tx
+    return totals[0] - interface.share.base_rx, totals[1] - interface.share.base_tx

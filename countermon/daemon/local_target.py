@@ -114,9 +114,8 @@ class LocalTarget(Target):
         if since_ns is not None:
             for device, values in scan.moved:  # the hot loop: plain growth needs only the tracker
                 interface = present[device]
-                if interface in needs_every_poll or not interface.tracker.grow(
-                    since_ns, time_ns, values
-                ):
+                plain = not (needs_every_poll and interface in needs_every_poll)
+                if not (plain and interface.tracker.grow(since_ns, time_ns, values)):
                     self.update(interface, Reading(time_ns, values, interface.hints))
                     unread.discard(interface)
             for interface in unread:

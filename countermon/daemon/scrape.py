@@ -1,11 +1,12 @@
 """What /metrics shows of the targets. It is all derived, so a scrape changes no total."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 from countermon.clock import now_ns
-from countermon.daemon.accounts import AccountKey
+from countermon.daemon.accounts import Account
 from countermon.daemon.interface import Interface
 from countermon.daemon.reports import source_report
 from countermon.daemon.target import Target
@@ -21,7 +22,8 @@ class Scraper:
     ) -> None:
         self._targets, self._daemon_rows = targets, daemon_rows
         self._rows: dict[Target, _TargetRows] = {}
-        self._text, self._registry = CachedText(), Registry(self._own_rows)
+        self._texts: dict[int, CachedText] = defaultdict(CachedText)  # by type of row
+        self._registry = Registry(self._own_rows)
         self._lock = threading.Lock()
 
     def scrape(self, openmetrics: bool, before_answering: Callable[[], None]) -> bytes:
@@ -30,8 +32,9 @@ class Scraper:
             self._rows = {t: self._rows.get(t) or _TargetRows(t) for t in self._targets()}
             by_target = [rows.tables() for rows in self._rows.values()]
             before_answering()
-            tables = [list(chain(*parts)) for parts in zip(*by_target, strict=True)]
-            parts = self._text.render(tables, openmetrics)
+            parts: list[bytes] = []
+            for number, tables in enumerate(zip(*by_target, strict=True)):
+                parts += self._texts[number].render(list(chain(*tables)), openmetrics)
             return b"".join([*parts, self._registry.render(openmetrics)])
 
     def _own_rows(self) -> OwnRows:
@@ -54,7 +57,8 @@ class _TargetRows:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._interfaces: dict[Interface, InterfaceRows] = {}
-        self._guests: dict[AccountKey, LabelledRow] = {}
+        self._guests: dict[Account, LabelledRow] = {}
+        self._account_of: dict[Interface, Account] = {}
         self._guest_infos: list[LabelledRow] = []
         self._accounts_revision = -1
 
@@ -65,7 +69,7 @@ class _TargetRows:
             present, polled_ns = target.interfaces.present.values(), target.schedule.read_ns or 0
             target.interfaces.scraped_ns = now_ns()
             changed = self._update_interfaces(polled_ns)
-            self._update_guests(changed, polled_ns)
+            self._update_guests(changed)
             unattributed = UnattributedRow(target.accounts.unattributed(present))
         interfaces = self._interfaces.values()
         return [
@@ -101,29 +105,36 @@ class _TargetRows:
                 changed.append(interface)
         return changed
 
-    def _update_guests(self, changed: list[Interface], polled_ns: int) -> None:
-        accounts, target = self._target.accounts, self._target.name
-        keys = [owner[:2] for interface in changed if (owner := interface.share.owner)]
-        if accounts.revision != self._accounts_revision:
-            self._accounts_revision, keys = accounts.revision, list(accounts.by_key)
-            self._guests = {
-                key: self._guests.get(key) or (labels(guest=key[0], nic=key[1], target=target), ())
-                for key in keys
-            }
-            # A guest has one of these, however many NICs. A NIC in use knows its name best.
-            in_use_last = sorted(keys, key=accounts.interfaces_of.__contains__)
-            owners = {key[0]: accounts.by_key[key].owner for key in in_use_last}
-            self._guest_infos = [
-                (labels(guest=guest, target=target, name=name, uuid=uuid), GuestInfoRow())
-                for guest, _, name, uuid in owners.values()
-            ]
-        for key in keys:
-            (sent, received), reconnecting = accounts.total(key), False
-            for interface in accounts.interfaces_of.get(key, ()):
-                reconnecting |= interface.tracker.state.reconnects.frequent(polled_ns)
+    def _update_guests(self, changed: list[Interface]) -> None:
+        stale: Iterable[Account] = filter(None, map(self._account_of.get, changed))
+        if self._target.accounts.revision != self._accounts_revision:
+            self._accounts_revision = self._target.accounts.revision
+            stale = self._list_accounts()
+        for account in stale:
+            (sent, received), reconnecting = account.total(), False
+            for interface in account.interfaces:
+                if rows := self._interfaces.get(interface):
+                    reconnecting |= rows.reconnecting
             row = GuestRow(
                 guest_sent_bytes_total=sent,
                 guest_received_bytes_total=received,
                 guest_reconnecting=reconnecting,
             )
-            self._guests[key] = self._guests[key][0], row
+            self._guests[account] = self._guests[account][0], row
+
+    def _list_accounts(self) -> list[Account]:
+        accounts, target = list(self._target.accounts.by_key.values()), self._target.name
+        self._account_of = {each: account for account in accounts for each in account.interfaces}
+        self._guests = {
+            account: self._guests.get(account)
+            or (labels(guest=account.owner.guest, nic=account.owner.nic, target=target), ())
+            for account in accounts
+        }
+        # A guest has one of these, however many NICs. A NIC in use knows its name best.
+        in_use_last = sorted(accounts, key=lambda account: bool(account.interfaces))
+        owners = {account.owner.guest: account.owner for account in in_use_last}
+        self._guest_infos = [
+            (labels(guest=guest, target=target, name=name, uuid=uuid), GuestInfoRow())
+            for guest, _, name, uuid in owners.values()
+        ]
+        return accounts

@@ -21,6 +21,9 @@ SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 LONGEST_SLEEP_NS = 5 * SECOND_NS
 STATUS_EVERY_NS = 10 * SECOND_NS
 
+GC_THRESHOLD = 5000
+"""New objects before a collection. At Python's 700, every poll of a large host starts several."""
+
 
 def next_due_ns(due_ns: int, interval_ns: int, time_ns: int) -> int:
     """The first of `due + n * interval` after `time_ns`: no drift, and no burst to catch up."""
@@ -49,6 +52,8 @@ class Service:
         host, port = engine.config.listen_address
         log.info("countermon %s serves on %s:%d; %s", __version__, host, port, engine.status())
         self._notifier.ready(engine.status())
+        gc.collect()
+        gc.set_threshold(GC_THRESHOLD)
         gc.freeze()  # what exists by now stays, so the collector need not visit it again
         try:
             self._poll_until_stopped(due_ns)

@@ -4,7 +4,7 @@ prometheus_client takes forty times as long for them, and its floats drop the la
 large count. The tests read this text with its parsers.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
 from countermon.metrics.rows import Family, Row, families
@@ -26,26 +26,30 @@ def _escaped(value: str) -> str:
 
 
 class CachedText:
-    """Keeps each family's last text, since most stay as they are from scrape to scrape."""
+    """The text of one table. Most of it stays as it is from scrape to scrape."""
 
     def __init__(self) -> None:
-        self._last: dict[Family, tuple[object, bytes]] = {}
+        self._table: Sequence[LabelledRow] = ()
+        self._labels: tuple[bytes, ...] = ()
+        self._columns: dict[Family, Row] = {}
+        self._lines: dict[Family, bytes] = {}
 
-    def render(self, tables: Iterable[Sequence[LabelledRow]], openmetrics: bool) -> list[bytes]:
-        """The rows of one table are of one type."""
-        parts: list[bytes] = []
-        kept: dict[Family, tuple[object, bytes]] = {}
-        for table in filter(None, tables):
+    def render(self, table: Sequence[LabelledRow], openmetrics: bool) -> Iterator[bytes]:
+        """The rows are all of one type."""
+        if not table:
+            return
+        if table != self._table:
             all_labels, rows = zip(*table, strict=True)
+            if all_labels != self._labels:
+                self._columns.clear()
+            self._table, self._labels = table, all_labels
             for family, column in zip(families(rows[0]), zip(*rows, strict=True), strict=True):
-                made_from, lines = self._last.get(family, (None, b""))
-                if made_from != (all_labels, column):
-                    lines = _lines(family, all_labels, column)
-                kept[family] = (all_labels, column), lines
-                if lines:
-                    parts += _heading(family, openmetrics), lines
-        self._last = kept
-        return parts
+                if column != self._columns.get(family):
+                    self._columns[family] = column
+                    self._lines[family] = _lines(family, all_labels, column)
+        for family, lines in self._lines.items():
+            if lines:
+                yield from (_heading(family, openmetrics), lines)
 
 
 def _heading(family: Family, openmetrics: bool) -> bytes:
@@ -54,7 +58,7 @@ def _heading(family: Family, openmetrics: bool) -> bytes:
     return f"# HELP {name} {family.help}\n# TYPE {name} {kind}\n".encode()
 
 
-def _lines(family: Family, all_labels: Sequence[bytes], column: tuple[float | None, ...]) -> bytes:
+def _lines(family: Family, all_labels: Sequence[bytes], column: Row) -> bytes:
     """One format operation for all of them."""
     if None in column:
         present = [value is not None for value in column]

@@ -2,8 +2,8 @@
 
 import math
 
-from countermon.core.reading import RX, SECOND_NS, TX, Values
-from countermon.core.readout import narrower_width, recent_rates, safe_interval_seconds
+from countermon.core.reading import BYTES, RX, SECOND_NS, TX, Values
+from countermon.core.readout import narrower_width, recent_rates, seconds_to_wrap
 from countermon.core.tracker import Tracker
 from countermon.metrics.cached_text import LabelledRow, labels
 from countermon.metrics.rows import DoubtRow, InterfaceInfoRow, TrafficRow, WidthRow
@@ -16,10 +16,14 @@ class InterfaceRows:
     __slots__ = (
         "_absent",
         "_facts",
+        "_highest",
         "_labels",
+        "_rx_bits",
+        "_tx_bits",
         "at_rest",
         "doubt",
         "info",
+        "reconnecting",
         "revision",
         "traffic",
         "values",
@@ -54,6 +58,9 @@ class InterfaceRows:
         pairs = enumerate(zip(state.values, state.totals, strict=True))
         self._absent = tuple(i for i, (value, total) in pairs if value is None and not total)
         rx, tx = state.directions
+        self._rx_bits, self._tx_bits = rx.width.bits, tx.width.bits
+        self._highest = max(state.observed_max(RX), state.observed_max(TX))
+        self.reconnecting = state.reconnects.ever_frequent  # until `update_traffic` knows better
         doubt = DoubtRow(
             receive_probably_missed_bytes_total=rx.probably_missed,
             transmit_probably_missed_bytes_total=tx.probably_missed,
@@ -69,13 +76,16 @@ class InterfaceRows:
         self.doubt = self._labels, doubt
 
     def update_traffic(self, tracker: Tracker, now_ns: int, interval_ns: int) -> None:
-        state = tracker.state
+        state, values = tracker.state, tracker.state.values
         totals: Values = state.totals
         if self._absent:
             totals = tuple(None if i in self._absent else total for i, total in enumerate(totals))
         rx_packets, tx_packets, rx, tx, rx_errors, tx_errors, rx_drops, tx_drops = totals
         rx_rate, tx_rate = recent_rates(tracker, now_ns)
-        safe_seconds = safe_interval_seconds(tracker, now_ns)
+        safe_seconds = seconds_to_wrap(state.rates.peaks(now_ns), self._rx_bits, self._tx_bits)
+        if state.believed:
+            self._highest = max(self._highest, values[BYTES + RX] or 0, values[BYTES + TX] or 0)
+        self.reconnecting = self.reconnecting and state.reconnects.frequent(now_ns)
         traffic = TrafficRow(
             receive_packets_total=rx_packets,
             transmit_packets_total=tx_packets,
@@ -87,11 +97,9 @@ class InterfaceRows:
             transmit_drops_total=tx_drops,
             receive_bytes_per_second=rx_rate,
             transmit_bytes_per_second=tx_rate,
-            observed_max_bytes=max(state.observed_max(RX), state.observed_max(TX)),
+            observed_max_bytes=self._highest,
             wrap_risk_ratio=interval_ns / SECOND_NS / safe_seconds,
             safe_interval_seconds=safe_seconds,
         )
-        self.traffic, self.values = (self._labels, traffic), state.values
-        self.at_rest = safe_seconds == math.inf and not (
-            rx_rate or tx_rate or state.reconnects.frequent(now_ns)
-        )
+        self.traffic, self.values = (self._labels, traffic), values
+        self.at_rest = safe_seconds == math.inf and not (rx_rate or tx_rate or self.reconnecting)

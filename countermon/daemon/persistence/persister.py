@@ -193,10 +193,10 @@ class Persister:
         known, self._packed, parts = self._packed, [], [header]
         for number, (times, lines, grown) in enumerate(targets):
             same = number < len(known) and known[number][0] == lines
-            self._packed.append((lines, known[number][1] if same else gzip(b"".join(lines))))
-            parts[-1] = gzip(parts[-1] + times)
+            self._packed.append((lines, known[number][1] if same else gzip(*lines)))
+            parts[-1] = gzip(parts[-1], times)
             parts += self._packed[-1][1], grown
-        parts[-1] = gzip(b"".join([parts[-1], *pending]))
+        parts[-1] = gzip(parts[-1], *pending)
         return b"".join(parts)
 
     def write_journal(self, stopped: bool = False) -> None:
