@@ -1,6 +1,7 @@
 # `make run` and `make test` do their own set-up, in .venv. Nothing here installs a service.
 
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.10
 VENV ?= .venv
 BIN := $(VENV)/bin
 # systemd-python has no wheel, so it is added only where it can be compiled.
@@ -8,7 +9,7 @@ SYSTEMD := $(shell pkg-config --exists libsystemd 2>/dev/null && command -v cc >
 # Most tests wait for a real program, so more workers than cores pay off.
 WORKERS ?= 4
 
-.PHONY: run test lint test-xen test-packages soak bench bundle deb clean
+.PHONY: run test lint test-lowest test-xen test-packages soak bench bundle deb clean
 
 run: $(VENV)/run.stamp
 	exec $(BIN)/countermon run $(ARGS)
@@ -27,6 +28,14 @@ lint: $(VENV)/dev.stamp
 soak: $(VENV)/dev.stamp
 	$(BIN)/pytest -q -m slow --ignore tests/packaging --ignore tests/xen_lab
 	$(BIN)/pytest -q -n 2 -m hypothesis --hypothesis-profile soak --timeout 3600
+
+# The oldest Python, with each library at the lowest version that setup.cfg allows.
+test-lowest:
+	$(OLDEST_PYTHON) -m venv --clear build/lowest
+	sed -nE 's/^ +([A-Za-z0-9_-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg > build/lowest/constraints.txt
+	build/lowest/bin/pip install --quiet --disable-pip-version-check \
+	  --constraint build/lowest/constraints.txt --editable '.[test,fast,plot]'
+	build/lowest/bin/pytest -q -n $(WORKERS) --dist loadfile --ignore tests/packaging
 
 test-xen: $(VENV)/dev.stamp
 	@test -n "$(XEN_LAB)" || { echo "Name the Xen lab: make test-xen XEN_LAB=PATH"; exit 1; }

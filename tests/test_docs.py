@@ -58,3 +58,10 @@ def test_every_link_leads_somewhere(source):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_every_file_that_the_architecture_names_exists():
+    paths = re.findall(r"`([a-z_/]+(?:\.py|/))`", page("architecture"))
+    assert len(paths) > 30
+    missing = [p for p in paths if not ((ROOT / "countermon" / p).exists() or (ROOT / p).exists())]
+    assert missing == []

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from countermon.config.model import StaticGuest
+from tests.daemon.rig import Rig
 
 GB = 10**9
 
@@ -147,3 +148,25 @@ def test_a_late_name_survives_a_restart_of_the_daemon(rig):
     rig.name(web=(3, "vif1.0"))
     rig.start()
     assert (rig.sent_by("web"), rig.value("unattributed_bytes_total")) == (100, 0)
+
+
+@pytest.mark.parametrize("late_seconds", [5, 28, 32, 90])
+def test_scrapes_change_no_account(tmp_path, monkeypatch, late_seconds):
+    def totals(scraped):
+        (folder := tmp_path / str(scraped)).mkdir()
+        rig = Rig(folder, monkeypatch)
+        rig.name()
+        rig.start()
+        for second in range(late_seconds):
+            rig.tree.set("vif7.0", ifindex=7, rx_bytes=1000 * second)
+            rig.poll()
+            if scraped:
+                rig.scrape()
+        rig.name(web=(7, "vif7.0"))
+        rig.poll()
+        found = rig.sent_by("web"), rig.value("unattributed_bytes_total")
+        rig.kill()
+        return found
+
+    sent = 1000 * (late_seconds - 1)
+    assert totals(True) == totals(False) == ((sent, 0) if late_seconds < 30 else (0, sent))

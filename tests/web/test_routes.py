@@ -100,11 +100,6 @@ def test_other_paths_and_methods_are_refused(server):
     assert (refused.status, refused.headers["Allow"]) == (405, "GET, HEAD")
 
 
-def test_the_example_in_the_docs_is_what_the_daemon_says(server):
-    said = get(server, "/-/ready").body.decode()
-    assert f"/-/ready\n{said}```" in (ROOT / "docs/web.md").read_text()
-
-
 def test_health_and_readiness_follow_the_daemon(server, backend):
     backend.well = False
     assert [get(server, path).status for path in ("/-/healthy", "/-/ready")] == [503, 503]

@@ -9,6 +9,7 @@ from countermon.daemon.persistence.saved_state import (
     SavedAccounts,
     SavedGrowth,
     SavedInterface,
+    SavedName,
     SavedTimes,
     encode,
 )
@@ -19,8 +20,8 @@ GROWTH_COLUMNS = ("device", "moved_ns", *COUNTERS)
 
 
 class Lines(NamedTuple):
-    times: bytes
     settled: list[bytes]  # these seldom change
+    times: bytes
     grown: bytes
 
 
@@ -43,6 +44,7 @@ class Capture:
         """Call it under the target's lock."""
         target, accounts, memory = self._target, self._target.accounts, self._target.source_memory()
         settled = [
+            self._line("target", target.name, lambda: SavedName(target.name)),
             self._line("source", memory, lambda: memory),
             self._line(
                 "accounts",
@@ -66,7 +68,7 @@ class Capture:
             settled.append(line.text)
         schedule, wall_offset_ns = target.schedule, target.outbox.wall_offset_ns
         times = SavedTimes(target.name, wall_offset_ns, schedule.polled_ns, schedule.stood_ns)
-        return Lines(encode(times), settled, encode(SavedGrowth(GROWTH_COLUMNS, grown)))
+        return Lines(settled, encode(times), encode(SavedGrowth(GROWTH_COLUMNS, grown)))
 
     def _line(self, name: str, version: Hashable, record: Callable[[], object]) -> bytes:
         if name not in self._others or self._others[name][0] != version:

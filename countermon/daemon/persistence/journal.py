@@ -8,6 +8,7 @@ in the middle of one write leaves the one before.
 import os
 import struct
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from countermon.compression import gunzip
@@ -22,6 +23,7 @@ class Journal:
     def __init__(self, directory: Path) -> None:
         self._paths = [directory / f"journal.{turn}" for turn in range(2)]
         self._descriptors: dict[int, int] = {}  # kept, so that it works when there are none left
+        self._held: dict[int, list[bytes]] = {}  # by each file
         self.turn = 0
 
     def read(self) -> list[bytes | None]:
@@ -36,23 +38,26 @@ class Journal:
                 found.append(None)
         return found
 
-    def write(self, packed: bytes) -> None:
+    def write(self, members: list[bytes]) -> None:
         """Raises OSError, after which there is no journal rather than an outdated one."""
-        record = _HEADER.pack(len(packed)) + packed
+        length = sum(map(len, members))
+        # What the file begins with already is left alone, so the kernel need not write it out.
+        pairs = zip(members, self._held.get(self.turn, ()), strict=False)
+        same = sum(len(new) for new, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
         try:
             for turn, path in enumerate(self._paths):
                 if turn not in self._descriptors:
                     self._descriptors[turn] = os.open(path, os.O_WRONLY | os.O_CREAT, 0o640)
-            descriptor, written = self._descriptors[self.turn], 0
+            descriptor = self._descriptors[self.turn]
             # In place: ext4 writes a file out at once if it is renamed or cut to nothing.
-            while written < len(record):
-                written += os.pwrite(descriptor, record[written:], written)
-            if os.fstat(descriptor).st_size > 4 * len(record):
-                os.ftruncate(descriptor, len(record))
+            _write_at(descriptor, b"".join(members)[same:], _HEADER.size + same)
+            _write_at(descriptor, _HEADER.pack(length), 0)
+            if os.fstat(descriptor).st_size > 4 * (_HEADER.size + length):
+                os.ftruncate(descriptor, _HEADER.size + length)
         except OSError:
             self.discard()
             raise
-        self.turn = 1 - self.turn
+        self._held[self.turn], self.turn = members, 1 - self.turn
 
     def discard(self) -> None:
         for turn, path in enumerate(self._paths):
@@ -64,5 +69,12 @@ class Journal:
         self.close()
 
     def close(self) -> None:
+        self._held.clear()
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])
+
+
+def _write_at(descriptor: int, data: bytes, offset: int) -> None:
+    written = 0
+    while written < len(data):
+        written += os.pwrite(descriptor, data[written:], offset + written)

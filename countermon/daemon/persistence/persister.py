@@ -188,16 +188,16 @@ class Persister:
         numbers = self._captured, self._committed
         return encode(SavedHeader(FORMAT, self._lineage, *numbers, self._boot_id, stopped))
 
-    def _pack(self, header: bytes, targets: Sequence[Lines], pending: Sequence[bytes]) -> bytes:
+    def _pack(
+        self, header: bytes, targets: Sequence[Lines], pending: Sequence[bytes]
+    ) -> list[bytes]:
         """As gzip members, so that the lines that have not changed are not compressed again."""
-        known, self._packed, parts = self._packed, [], [header]
-        for number, (times, lines, grown) in enumerate(targets):
-            same = number < len(known) and known[number][0] == lines
-            self._packed.append((lines, known[number][1] if same else gzip(*lines)))
-            parts[-1] = gzip(parts[-1], times)
-            parts += self._packed[-1][1], grown
-        parts[-1] = gzip(parts[-1], *pending)
-        return b"".join(parts)
+        known, self._packed = self._packed, []
+        for number, (settled, _, _) in enumerate(targets):
+            same = number < len(known) and known[number][0] == settled
+            self._packed.append((settled, known[number][1] if same else gzip(*settled)))
+        latest = [line for each in targets for line in (each.times, each.grown)]
+        return [*(packed for _, packed in self._packed), gzip(header, *latest, *pending)]
 
     def write_journal(self, stopped: bool = False) -> None:
         if self._lock is None:
@@ -205,7 +205,7 @@ class Persister:
         with self._capturing:
             targets = self._capture(book=False)
             content = (
-                [each[1:] for each in targets],
+                [(each.settled, each.grown) for each in targets],
                 self._committed,
                 self._backlog.records,
                 stopped,
@@ -232,7 +232,7 @@ class Persister:
                 targets = self._capture(book="store" not in self._errors or stopped)
                 self._backlog.bound()
                 number, batches = self._captured, self._backlog.batches()
-                packed = self._pack(self._header(stopped), targets, ())
+                packed = b"".join(self._pack(self._header(stopped), targets, ()))
             try:
                 writer = self._open()
                 writer.commit(batches, packed)

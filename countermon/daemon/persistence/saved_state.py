@@ -1,8 +1,8 @@
 """What the daemon saves, in the store and in the journal: format 2.
 
 It is JSON Lines. Each line is an object with one key, which names the record below that it holds.
-The lines after a `target` belong to it. A field that has its default value is left out. One line
-for each record lets the daemon keep the text of those that have not changed.
+The lines after a `target` or its `times` belong to that target. A field that has its default value
+is left out. The lines that seldom change come first, so that they need not be written again.
 """
 
 import json
@@ -38,6 +38,11 @@ class SavedHeader:
     after: int  # the number of the last commit
     boot_id: str | None
     stopped: bool
+
+
+@dataclass
+class SavedName:
+    name: str
 
 
 @dataclass
@@ -97,7 +102,8 @@ class SavedState:
 
 _RECORDS: dict[str, type] = {
     "header": SavedHeader,
-    "target": SavedTimes,
+    "target": SavedName,
+    "times": SavedTimes,
     "source": SourceMemory,
     "accounts": SavedAccounts,
     "interface": SavedInterface,
@@ -129,16 +135,19 @@ def decode(lines: Iterable[bytes]) -> SavedState:
         for line in lines
         for key, fields in json.loads(line).items()
     ]
-    state = SavedState(records.pop(0)[1])
-    if state.header.format != FORMAT:
-        raise ValueError(f"format {state.header.format}")
+    (header,) = (record for key, record in records if key == "header")
+    if header.format != FORMAT:
+        raise ValueError(f"format {header.format}")
+    targets = {record.name: SavedTarget(record) for key, record in records if key == "times"}
+    state = SavedState(header, list(targets.values()))
+    target = SavedTarget(SavedTimes("", 0, None, None))  # for stray lines
     for key, record in records:
-        if key == "pending":
-            state.pending.append(record)
-        elif key == "target":
-            state.targets.append(SavedTarget(record))
+        if key in ("target", "times"):
+            target = targets[record.name]
         elif key == "interface":
-            state.targets[-1].interfaces.append(record)
-        else:
-            setattr(state.targets[-1], key, record)
+            target.interfaces.append(record)
+        elif key == "pending":
+            state.pending.append(record)
+        elif key != "header":
+            setattr(target, key, record)
     return state
