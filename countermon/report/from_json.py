@@ -7,7 +7,7 @@ import cattrs
 from countermon.errors import UserError
 from countermon.report.model import DaemonDetails, DaemonReport, InterfaceReport
 
-_converter = cattrs.Converter(detailed_validation=False)
+_converter = cattrs.Converter()
 _converter.register_structure_hook(float, lambda number, _: number + 0)  # 300 stays 300
 _converter.register_structure_hook_func(
     lambda kind: kind == InterfaceReport.__annotations__["details"],
@@ -19,5 +19,6 @@ def daemon_report(document: dict[str, Any]) -> DaemonReport:
     try:
         interfaces = [fields | {"details": fields} for fields in document["interfaces"]]
         return _converter.structure(document | {"interfaces": interfaces}, DaemonReport)
-    except (KeyError, TypeError, ValueError) as error:
-        raise UserError(f"the daemon's report is not as expected: {error!r}") from None
+    except (KeyError, TypeError, cattrs.BaseValidationError) as error:
+        problem = cattrs.transform_error(error)[0]
+        raise UserError(f"the daemon's report is not as expected: {problem}") from None
