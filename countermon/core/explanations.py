@@ -2,7 +2,7 @@
 
 A reading has one of five explanations:
 
-    WENT_ON    The counters went on, perhaps through wraps.
+    WENT_ON    The counters went on. A fall is then a wrap, and `Change.gain` is the true rise.
     RESTARTED  They started again from zero.
     RETURNED   They are back at a level that they left earlier, in what proves a long fault.
     SHIFTED    They moved to a new level, and no traffic took them there.
@@ -19,6 +19,7 @@ assumptions, and a test holds that list to the rules here.
 
 from collections.abc import Callable, Sequence
 from enum import Enum
+from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -380,7 +381,12 @@ def readings_to_wait(case: Case) -> int:
     first_wrap = case.fallen and not (case.narrow and case.survivors == [WENT_ON])
     if first_wrap or not all(change.support for change in case.changes):
         return MOST_WAITING
-    expected = all(c.support is CLOSE or (not c.fell and c.unremarkable) for c in case.changes)
+    # A large rise of a narrow counter may be a stale value from before its last wrap.
+    expected = all(
+        c.support is CLOSE
+        or (not c.fell and c.unremarkable and (c.gain <= CHANCE_BYTES or c.bits > NARROW_BITS))
+        for c in case.changes
+    )
     return 0 if expected and minor_counters_are_sound(case.step) else 1
 
 
@@ -427,10 +433,15 @@ def readings_on_the_way_are_good(detour: Detour) -> bool:
 def restarts_are_no_bad_readings(detour: Detour) -> bool:
     """Straight past a real restart, the counter seems to have wrapped. That would bill 4 GiB.
 
-    But after a real restart, the packets are not back on their old line.
+    But after a real restart the packets are not back on their old line. Nor does the counter fall
+    again at once, to just where its old pace would have taken it.
     """
-    fallen = detour.straight.fallen
-    back_in_line = all(c.packets_carry_on and c.by_packets(c.gain) for c in fallen)
+    fallen, fell_again = detour.straight.fallen, {c.side for c in detour.through[-1].fallen}
+    back_in_line = all(
+        (c.packets_carry_on and c.by_packets(c.gain))
+        or (not c.has_packets and c.side in fell_again and c.support is CLOSE)
+        for c in fallen
+    )
     return bool(fallen) and any(
         RESTARTED in case.survivors
         and (case.hinted or (not back_in_line and (case.packets_fell or case.restart_borne_out)))
@@ -454,14 +465,23 @@ def bad_readings_do_not_end_at_another(detour: Detour) -> bool:
 
 
 def ordinary_steps_are_no_bad_readings(detour: Detour) -> bool:
-    """The straight way must be more ordinary than the step away, or than the step back."""
-    straight, (first, *_, last) = detour
+    """The straight way must be more ordinary than the step away, or than the step back.
+
+    If only the step back is odd, its own reading may be the bad one. It is if the steps before it
+    were just as expected, and there were several or it merely repeats the old values.
+    """
+    straight, (first, *between, last) = detour
     if not first.sound or (SHIFTED in first.survivors and WENT_ON not in first.survivors):
         return False
     support = min(change.unremarkable for change in straight.changes)
     if first.misread and all(change.support for change in straight.changes):
         support = max(support, ROUGH)
-    return support <= min(_ordinary(case, not first.packets_fell) for case in (first, last))
+    ordinary = partial(_ordinary, by_packets=not first.packets_fell)
+    if between or straight.step.new.values == straight.step.old.values:
+        ahead = (first, *between)
+        if all(ordinary(case) is CLOSE and all(c.gain for c in case.changes) for case in ahead):
+            return True
+    return support <= min(ordinary(first), ordinary(last))
 
 
 def bursts_are_no_bad_readings(detour: Detour) -> bool:

@@ -170,3 +170,21 @@ def test_an_agent_that_restarts_in_the_step_of_a_wrap_bills_the_cheaper_way():
     values = passed[:4] + [octets - G for octets in passed[4:]]
     uptimes = [1_000_000, 1_030_000, 1_060_000, 1_090_000, 500, 30_500, 60_500]
     assert rx(log(300, rx_bytes=values, agent_uptime_ticks=uptimes), mbit=1000)["total"] == 250 * M
+
+
+@pytest.mark.parametrize("start", range(0, G, 430 * M))
+@pytest.mark.parametrize("at_step", [5, 7])
+@pytest.mark.parametrize("run", [1, 2])
+def test_stale_readings_on_a_full_link_cost_no_good_ones(start, at_step, run):
+    passed = [start + 1100 * M * n for n in range(14)]
+    shown = [(octets % G, 5 * M + octets // 1000) for octets in passed]
+    shown[at_step : at_step + run] = [shown[at_step - 2]] * run
+    octets, packets = zip(*shown, strict=True)
+    assert rx(log(rx_bytes=octets, rx_packets=packets), mbit=1000)["total"] == 13 * 1100 * M
+
+
+@pytest.mark.parametrize("start", range(0, G, 215 * M))
+def test_a_stale_reading_on_a_full_link_is_not_two_wraps_even_without_packets(start):
+    shown = [(start + 1100 * M * n) % G for n in range(14)]
+    shown[5] = shown[3]
+    assert within_bounds(rx(log(rx_bytes=shown), mbit=1000), 13 * 1100 * M)
