@@ -31,7 +31,7 @@ class LocalTarget(Target):
         self._reader = open_local(config.sysfs, wanted_by(config))
         self._mapping = MappingFile(config.guest_mapping_file, self.boot_id)
         self._address = config.sysfs_name
-        self._reselect = False
+        self._selected = config.include, config.exclude  # the patterns that the reader has
         self._watched_before: Wanted | None = None  # set after a restart, until the first poll
 
     def source_memory(self) -> SourceMemory:
@@ -50,10 +50,6 @@ class LocalTarget(Target):
     def configure(self, config: Config) -> None:
         if config.guest_mapping_file != self.config.guest_mapping_file:
             self._mapping = MappingFile(config.guest_mapping_file, self.boot_id)
-        self._reselect |= (config.include, config.exclude) != (
-            self.config.include,
-            self.config.exclude,
-        )
         super().configure(config)
 
     def interval_ns_of(self, interface: Interface) -> int:
@@ -62,9 +58,10 @@ class LocalTarget(Target):
 
     def poll(self) -> None:
         started_ns = now_ns()
-        if self._reselect:
-            self._reselect = False
-            self._reader.select(wanted_by(self.config))
+        config = self.config  # a reload may replace it at any moment
+        if self._selected != (config.include, config.exclude):
+            self._selected = config.include, config.exclude
+            self._reader.select(wanted_by(config))
         try:
             scan = self._reader.scan()
         except OSError as error:

@@ -1,4 +1,4 @@
-"""An interface's place in the guests' accounts. Only `accounts.py` changes it."""
+"""An interface's place in the guests' accounts."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

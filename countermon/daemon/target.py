@@ -1,4 +1,4 @@
-"""One polled host. It passes each reading to its parts in turn, and decides nothing itself.
+"""One polled host. It says when to book, and passes each reading to these parts in turn:
 
     identity.py   Which interface is this?
     the tracker   How many bytes passed?

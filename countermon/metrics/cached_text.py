@@ -12,8 +12,6 @@ from countermon.metrics.rows import Family, Row, families
 LabelledRow = tuple[bytes, Row]
 """The result of `labels`, and the values that bear them."""
 
-_FRACTIONS = ("_ratio", "_seconds")
-
 
 def labels(**pairs: object) -> bytes:
     text = ",".join(f'{name}="{_escaped(str(value))}"' for name, value in pairs.items())
@@ -65,7 +63,6 @@ def _lines(family: Family, all_labels: Sequence[bytes], column: Row) -> bytes:
         all_labels, column = list(compress(all_labels, present)), tuple(compress(column, present))
     if not column:
         return b""
-    fraction = family.name.endswith(_FRACTIONS)
-    name, end = family.name.encode(), b" %.15g\n" if fraction else b" %d\n"
+    name, end = family.name.encode(), b" %.15g\n" if family.is_float else b" %d\n"
     lines = b"".join((name, (end + name).join(all_labels), end)) % column
-    return lines.replace(b" inf\n", b" +Inf\n") if fraction else lines
+    return lines.replace(b" inf\n", b" +Inf\n") if family.is_float else lines

@@ -115,6 +115,7 @@ Row = tuple[float | None, ...]
 class Family(NamedTuple):
     name: str
     help: str
+    is_float: bool  # otherwise it is written to the last digit, however large
 
     @property
     def is_counter(self) -> bool:
@@ -130,4 +131,7 @@ def families(row: Row) -> tuple[Family, ...]:
 @cache
 def families_of(row_type: type) -> tuple[Family, ...]:
     fields = get_type_hints(row_type, include_extras=True).items()
-    return tuple(Family(f"countermon_{name}", hint.__metadata__[0]) for name, hint in fields)
+    return tuple(
+        Family(f"countermon_{name}", hint.__metadata__[0], hint.__origin__ in (float, float | None))
+        for name, hint in fields
+    )

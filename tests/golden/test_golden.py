@@ -96,7 +96,11 @@ events web1 nobody --csv
 
 def compare(name, text, parse=str.splitlines):
     if os.environ.get("COUNTERMON_UPDATE_GOLDEN"):
-        (FILES / name).write_text(text)
+        # Lines that mean the same keep their form and place, so that the diff shows only changes.
+        old = (FILES / name).read_text().splitlines(keepends=True) if parse is parse_metrics else []
+        new = {parse(line)[0]: line for line in text.splitlines(keepends=True)} if old else {}
+        kept = [line for line in old if new.pop(parse(line)[0], None)]
+        (FILES / name).write_text("".join([*kept, *new.values()]) if old else text)
     assert parse(text) == parse((FILES / name).read_text())
 
 
