@@ -381,13 +381,15 @@ def readings_to_wait(case: Case) -> int:
     first_wrap = case.fallen and not (case.narrow and case.survivors == [WENT_ON])
     if first_wrap or not all(change.support for change in case.changes):
         return MOST_WAITING
-    # A large rise of a narrow counter may be a stale value from before its last wrap.
-    expected = all(
-        c.support is CLOSE
-        or (not c.fell and c.unremarkable and (c.gain <= CHANCE_BYTES or c.bits > NARROW_BITS))
-        for c in case.changes
-    )
+    expected = all(map(_is_expected, case.changes))
     return 0 if expected and minor_counters_are_sound(case.step) else 1
+
+
+def _is_expected(change: Change) -> bool:
+    """A large burst on a narrow counter is not: it may be a stale value from before a wrap."""
+    large = change.gain > CHANCE_BYTES and change.bits <= NARROW_BITS
+    burst = large and not change.by_rate(2 * change.gain)
+    return change.support is CLOSE or (bool(change.unremarkable) and not (change.fell or burst))
 
 
 class Detour(NamedTuple):
