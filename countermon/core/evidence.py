@@ -158,7 +158,10 @@ class Change:
             unbilled = 0 if stale else max(whole.gain - billed, 0)
             came_down = self.fell and self.old > whole.old
             wrapped = whole.fell and (whole.support is CLOSE or whole.packets_carry_on)
-            if (stale or whole.plausible) and (came_down or wrapped or unbilled < self.gain):
+            cheaper = unbilled < self.gain
+            if wrapped and not (self.fell or self.misread or cheaper):
+                unbilled, cheaper = self.gain, True  # so it raises only the upper bound
+            if (stale or whole.plausible) and (came_down or cheaper):
                 ways.append(WayBack(level, unbilled, since.cap - billed - doubt, not stale))
         return min(ways, key=lambda way: way.unbilled, default=None)
 
@@ -234,6 +237,12 @@ class Change:
     def packets_carry_on(self) -> bool:
         counting = bool(self.packets or self.known.traffic.packets)
         return self.has_packets and counting and carries_on(self.old_packets, self.new_packets)
+
+    @property
+    def packets_back_in_line(self) -> bool:
+        """They carry on so exactly that a restart would have brought them there only by chance."""
+        support = self.by_packets(self.gain) if self.packets_carry_on else NONE
+        return support is CLOSE or (support is ROUGH and is_slight(self.packets, self.old_packets))
 
     @property
     def packets_wrapped(self) -> bool:

@@ -440,7 +440,7 @@ def restarts_are_no_bad_readings(detour: Detour) -> bool:
     """
     fallen, fell_again = detour.straight.fallen, {c.side for c in detour.through[-1].fallen}
     back_in_line = all(
-        (c.packets_carry_on and c.by_packets(c.gain))
+        c.packets_back_in_line
         or (not c.has_packets and c.side in fell_again and c.support is CLOSE)
         for c in fallen
     )
