@@ -9,8 +9,9 @@ import io
 import os
 import sys
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from countermon import __version__, logs
 from countermon.errors import UserError
@@ -59,19 +60,26 @@ def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParse
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    finally:
+        _drop_unwritten_output()
+
+
+def _run(argv: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        if sys.stdout is None and argv[:1] != ["run"]:
+            raise UserError("standard output is closed")
         args = build_parser(argv[:1]).parse_args(argv)
         run: Callable[[argparse.Namespace], int] = args.run
         with logs.for_command():
             code = run(args)
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
         return code
     except BrokenPipeError:
-        # Python would flush the dead pipe again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -82,7 +90,22 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         problem = f"internal error: {error!r} (COUNTERMON_TRACEBACK=1 shows where)"
     if "--nagios" in argv:
-        print(f"COUNTERMON UNKNOWN - {printable(problem).replace('|', '/')}")
+        _try_to_print(f"COUNTERMON UNKNOWN - {printable(problem).replace('|', '/')}", sys.stdout)
     else:
-        print(f"countermon: {printable(problem)}", file=sys.stderr)
+        _try_to_print(f"countermon: {printable(problem)}", sys.stderr)
     return COULD_NOT_TELL
+
+
+def _try_to_print(line: str, stream: TextIO | None) -> None:
+    if stream:  # `print` would take None for standard output
+        with suppress(OSError):
+            print(line, file=stream)
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try to flush it again on its way out, and exit 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,6 +1,6 @@
 """The progress of a long read, on standard error if that is a terminal."""
 
-import sys
+import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +14,7 @@ QUIET_SECONDS = 0.5
 @contextmanager
 def progress_bar() -> Iterator[OnProgress]:
     show_from = time.monotonic() + QUIET_SECONDS
-    is_terminal = sys.stderr.isatty()
+    is_terminal = os.isatty(2)
     show: OnProgress | None = None
 
     def on_progress(doing: str, done: int, total: int | None) -> None:
