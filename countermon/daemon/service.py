@@ -40,7 +40,10 @@ class Service:
         config = load_config()
         logs.for_daemon(config.log_level)
         self._notifier = Notifier()
-        self._reloading = threading.Lock()
+        self._reloading, self._reload_due = threading.Lock(), threading.Event()
+        self._reloader = threading.Thread(
+            target=self._reload_when_asked, name="reload", daemon=True
+        )
         self._engine = Engine(config)
         self._server = WebServer(self._engine, config.listen_address, config.web_config_file)
 
@@ -59,9 +62,9 @@ class Service:
             self._poll_until_stopped(due_ns)
         finally:
             self._notifier.stopping()
-            with self._reloading:
-                self._server.stop()
-                engine.stop()
+            self._reloading.acquire()  # for good, so that no reload starts the server again
+            self._server.stop()
+            engine.stop()
         log.info("stopped")
 
     def _poll_until_stopped(self, polled_ns: int) -> None:
@@ -76,8 +79,7 @@ class Service:
             sleep_ns = min(max(wake_ns - now_ns(), 0), longest_ns)
             if caught := signal.sigtimedwait(SIGNALS, sleep_ns / SECOND_NS):
                 if caught.si_signo == signal.SIGHUP:
-                    # Files may be slow to read, and a poll must not wait for them.
-                    threading.Thread(target=self._reload, name="reload", daemon=True).start()
+                    self._ask_for_reload()
                 elif caught.si_signo in SIGNALS:
                     return
             time_ns = now_ns()
@@ -92,6 +94,17 @@ class Service:
             if time_ns - status_ns >= STATUS_EVERY_NS:
                 status_ns = time_ns
                 notifier.status(engine.status())
+
+    def _ask_for_reload(self) -> None:
+        """Files may be slow to read, so a thread does it. Requests that wait are merged."""
+        self._reload_due.set()
+        if not self._reloader.is_alive():
+            self._reloader.start()
+
+    def _reload_when_asked(self) -> None:
+        while self._reload_due.wait():
+            self._reload_due.clear()
+            self._reload()
 
     def _reload(self) -> None:
         engine = self._engine

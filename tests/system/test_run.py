@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -151,3 +152,21 @@ def test_a_reload_can_move_the_address_and_a_taken_one_leaves_the_old(tmp_path):
             process.send_signal(signal.SIGHUP)
             refused = "countermon_config_last_reload_successful 0"
             eventually(lambda: refused in fetch(f"http://127.0.0.1:{second}/metrics"))
+
+
+def test_a_storm_of_reloads_starts_one_thread_and_the_last_config_wins(tmp_path):
+    config = tmp_path / "countermon.yml"
+    # So long that reading it outlasts many signals.
+    guests = "".join(f"    - {{device: vif{n}.0, name: guest{n}}}\n" for n in range(2000))
+    config.write_text(f"guests:\n  static:\n{guests}")
+    with daemon("--config.file", config) as ours:
+        threads = Path(f"/proc/{ours.process.pid}/task")
+        before, most = len(list(threads.iterdir())), 0
+        for _ in range(100):
+            ours.process.send_signal(signal.SIGHUP)
+            time.sleep(0.005)
+            most = max(most, len(list(threads.iterdir())))
+        config.write_text("interval: 3s\n")
+        ours.process.send_signal(signal.SIGHUP)
+        eventually(lambda: ours.value("countermon_poll_interval_seconds") == 3)
+    assert most <= before + 2  # the store's socket may have got its thread meanwhile
