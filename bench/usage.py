@@ -20,6 +20,7 @@ from contextlib import closing
 from datetime import date
 from pathlib import Path
 
+from countermon.store.checksums import compute_all
 from countermon.store.layout import AMOUNT_COLUMNS, DAY_MS, DAY_SLOTS, FILE_NAME, SLOT_MS
 from countermon.store.packing import pack
 from countermon.store.records import Batch, GuestName, Span
@@ -67,6 +68,7 @@ def make_store(directory: Path, days_of: dict[int, range]) -> None:
                     if day in days
                 ),
             )
+            compute_all(db)
         staying = [guest for guest, days in days_of.items() if LAST_DAY in days]
         batches = [Batch(spans=[span(g, slot) for g in staying]) for slot in range(DAY_SLOTS)]
         # A span years ahead makes the writer pack all before it.

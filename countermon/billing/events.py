@@ -18,14 +18,14 @@ def event_rows(
         for word in words
     }
     keys = {key for found in keys_of.values() for key in found if key}
-    warnings = list(fleet.warnings(*period, calendar.show))
+    warnings = list(fleet.warnings([period], calendar.show))
     found = []
     for member in fleet.members:
         start, end = max(period.start_ms, member.start_ms), min(period.end_ms, member.end_ms)
         events = [
             event
             for event in member.store.events(start, end)
-            if not words or event.guest in keys or event.device in keys_of
+            if not (words and event.device) or event.guest in keys or event.device in keys_of
         ]
         found += [(event, member.host(event.target)) for event in events]
         shown = keys | {event.guest for event in events}
@@ -37,6 +37,7 @@ def event_rows(
                     f"{calendar.show(last_ms)} were dropped, as there were too many"
                 )
     fleet.confirm_unchanged()
+    warnings += fleet.damage_warnings()
     seen = {word for event, _ in found for word in (event.guest, event.device)}.union(name_of)
     warnings += [
         f"{word} is no guest in the store, and no interface with an event in the period"

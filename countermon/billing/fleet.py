@@ -5,17 +5,18 @@ retention has since deleted from it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from countermon.billing.incidents import incident_warnings
+from countermon.billing.period import Period
 from countermon.config.model import LOCAL
 from countermon.store import layout
 from countermon.store.flush import Flush
 from countermon.store.reader import Name, StoreReader
-
-FOREVER_MS = 2**62
+from countermon.store.records import FOREVER_MS
 
 
 @dataclass(eq=False)
@@ -27,6 +28,8 @@ class Member:
     start_ms: int = 0
     end_ms: int = FOREVER_MS
     label: str = ""
+    shared_slot_ms: int | None = None  # a clone's first slot, which begins as a copy of these:
+    shared_with: tuple["Member", ...] = ()
 
     def host(self, target: str) -> str:
         return self.label if target == LOCAL else target
@@ -60,15 +63,19 @@ class Fleet:
         for member in self.members:
             member.store.confirm_unchanged()
 
-    def warnings(self, start_ms: int, end_ms: int, show: Callable[[int], str]) -> Iterator[str]:
-        """Why the stores may not tell all about a period."""
+    def warnings(self, periods: Collection[Period], show: Callable[[int], str]) -> Iterator[str]:
+        """Why the stores may not tell all about these periods."""
+        start_ms, end_ms = min(p.start_ms for p in periods), max(p.end_ms for p in periods)
         for line in self.lines:
             name = f"the store of {line.host} ({line.path})"
             copies = [store for store in self._stores if _descends(line, store)]
             flushes = {store.flush for store in copies}
+            namesakes = [each for each in self.lines if each is not line and each.host == line.host]
             if line.committed_ms < end_ms and Flush.DONE not in flushes:
                 silent = "; its daemon did not commit when asked" * (Flush.NO_ANSWER in flushes)
                 yield f"{name} ends at {show(line.committed_ms)}, before the period does{silent}"
+            for warning in incident_warnings(line, namesakes, periods, show):
+                yield f"{name} {warning}"
             for member in self.members:
                 lost_from, lost_to = member.start_ms, min(member.store.kept_from_ms, member.end_ms)
                 if member.line is line and max(lost_from, start_ms) < min(lost_to, end_ms):
@@ -87,11 +94,18 @@ class Fleet:
                 f"as after a restore; only the later one, {line.path}, is counted"
             )
 
+    def damage_warnings(self) -> Iterator[str]:
+        """Ask once all has been read."""
+        for store in self._stores:
+            if store.damage:
+                yield f"{store.path} is damaged ({store.damage}), so its figures may be wrong"
+
     def _set_aside(self, line: StoreReader, start_ms: int) -> list[Path]:
+        """For a store with no record of that, as in format 1."""
         replaced = line.path.name == layout.FILE_NAME
-        began_ms = line.runs[0].previous_commit_ms if line.runs else line.committed_ms
+        recorded = any(incident.kind == "loss" for incident in line.incidents)
         filled_in = any(other is not line and other.host == line.host for other in self.lines)
-        if not replaced or filled_in or began_ms < start_ms:
+        if not replaced or recorded or filled_in or line.began_ms < start_ms:
             return []
         return sorted(line.path.parent.glob(f"{layout.SET_ASIDE_PREFIX}*.db"))[-1:]
 
@@ -103,32 +117,36 @@ class Fleet:
                 families[head].append(store)
             if not heirs:
                 families[store] = []
-        counted: list[StoreReader] = []
+        by_host: dict[str, StoreReader] = {}
         for head in sorted(families, key=lambda store: -store.committed_ms):
-            twin = next((other for other in counted if other.host == head.host), None)
-            if twin:
+            if (twin := by_host.setdefault(head.host, head)) is not head:
                 self._passed_over.append((head, twin))
-                continue
-            # Another host name means a disk image was cloned: only the shared past is skipped.
-            start_ms = max((_parting_ms(head, other) for other in counted), default=0)
-            self._add_line(head, families[head], start_ms)
-            counted.append(head)
+        # Another host name means a disk image was cloned. The shared past is the original's.
+        earlier: list[Member] = []
+        for head in sorted(by_host.values(), key=lambda store: (_renames(store), store.host)):
+            parted_ms = max((_parting_ms(head, other.store) for other in earlier), default=0)
+            member = Member(head, head, start_ms=parted_ms - parted_ms % layout.SLOT_MS)
+            if member.start_ms < parted_ms:
+                member.shared_slot_ms, member.shared_with = member.start_ms, tuple(earlier)
+            self._add_line(member, families[head])
+            earlier.append(member)
 
-    def _add_line(self, head: StoreReader, ancestors: list[StoreReader], start_ms: int) -> None:
-        newer = Member(head, head, start_ms)
+    def _add_line(self, newer: Member, ancestors: list[StoreReader]) -> None:
+        start_ms = newer.start_ms
         self.members.append(newer)
         for store in ancestors:
             seam_ms = min(newer.store.kept_from_ms, _slot_end(store.committed_ms))
             if seam_ms > max(store.kept_from_ms, start_ms):
                 newer.start_ms = seam_ms
-                newer = Member(store, head, start_ms, seam_ms)
+                newer = replace(newer, store=store, start_ms=start_ms, end_ms=seam_ms)
                 self.members.append(newer)
 
 
 @contextmanager
 def open_fleet(places: Sequence[Path]) -> Iterator[Fleet]:
+    """In an order of its own, so that no figure depends on the order of the arguments."""
     with ExitStack() as stack:
-        yield Fleet([stack.enter_context(closing(StoreReader(p))) for p in dict.fromkeys(places)])
+        yield Fleet([stack.enter_context(closing(StoreReader(p))) for p in sorted(set(places))])
 
 
 def _slot_end(time_ms: int) -> int:
@@ -143,7 +161,11 @@ def _descends(newer: StoreReader, older: StoreReader) -> bool:
     return not until_then or until_then[-1:] == older.runs[-1:]
 
 
+def _renames(store: StoreReader) -> int:
+    return sum(incident.kind == "renamed" for incident in store.incidents)
+
+
 def _parting_ms(one: StoreReader, other: StoreReader) -> int:
     known_from = max(run.first_commit for store in (one, other) for run in store.runs[:1])
     unshared = [run for run in set(one.runs) ^ set(other.runs) if run.first_commit >= known_from]
-    return _slot_end(min(unshared).previous_commit_ms) if unshared else 0
+    return min(unshared).previous_commit_ms if unshared else 0

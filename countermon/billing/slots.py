@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,7 +12,19 @@ from numpy.typing import NDArray
 from countermon.billing.fleet import Member
 from countermon.billing.period import Period
 from countermon.config.model import LOCAL
-from countermon.store.layout import AMOUNTS, COVERED, DAY_MS, DAY_SLOTS, RECEIVED, SENT, SLOT_MS
+from countermon.store.layout import (
+    AMOUNTS,
+    COVERED,
+    DAY_MS,
+    DAY_SLOTS,
+    RECEIVED,
+    RECEIVED_POSSIBLE,
+    RECEIVED_PROBABLE,
+    SENT,
+    SENT_POSSIBLE,
+    SENT_PROBABLE,
+    SLOT_MS,
+)
 from countermon.store.packing import checked, inflate
 from countermon.store.reader import Series
 
@@ -46,6 +59,7 @@ class Part(NamedTuple):
 class SlotReader:
     def __init__(self) -> None:
         self._recent: dict[Member, dict[int, Array]] = {}
+        self._series = cache(lambda member: {each[1:]: each for each in member.store.series()})
 
     def read(self, sources: Sequence[Source], period: Period) -> tuple[Array, list[Part]]:
         """The start of each slot, and the sources that have something in the period.
@@ -78,9 +92,28 @@ class SlotReader:
                 np.minimum(amounts[COVERED], SLOT_MS, out=amounts[COVERED])
             start, end = times.searchsorted((source.member.start_ms, source.member.end_ms))
             amounts[:, :start] = amounts[:, end:] = 0
+            if (shared_ms := source.member.shared_slot_ms) is not None:
+                for slot in np.flatnonzero(times == shared_ms):
+                    self._leave_out_shared_bytes(source, shared_ms, amounts[:, slot])
             parts.append(Part(source, amounts[:, first:last]))
         _count_each_host_once(parts)
         return times[first:last], [part for part in parts if any(map(np.any, part.amounts))]
+
+    def _leave_out_shared_bytes(self, source: Source, slot_ms: int, amounts: Array) -> None:
+        """Clones share their bytes from before they parted, and the slot does not say which.
+
+        What they have in common may be a copy, so it moves from the total to the upper bound.
+        """
+        twins = [
+            Source(member, series)
+            for member in source.member.shared_with
+            if (series := self._series(member).get(source.series[1:]))
+        ]
+        for _, theirs in self.read(twins, Period(slot_ms, slot_ms + SLOT_MS))[1]:
+            shared = np.minimum(amounts, theirs[:, 0])
+            amounts[:SENT_POSSIBLE] -= shared[:SENT_POSSIBLE]
+            amounts[SENT_POSSIBLE] += shared[SENT] + shared[SENT_PROBABLE]
+            amounts[RECEIVED_POSSIBLE] += shared[RECEIVED] + shared[RECEIVED_PROBABLE]
 
     def _fetch(self, source: Source, period: Period) -> tuple[list[tuple[Any, ...]], Array]:
         member, series = source

@@ -55,8 +55,7 @@ class UsageReport:
         self._bills = query.plans is not None and not query.by
         self.columns = usage_columns(query.by, self._bills)
         periods = {self._period_of(self._plans.get(guest)) for guest in self._chosen}
-        starts, ends = zip(*(periods or [self._period(None)]), strict=True)
-        self.warnings += fleet.warnings(min(starts), max(ends), self._show)
+        self.warnings += fleet.warnings(periods or [self._period(None)], self._show)
         if self._chosen and (unheard_of := query.nics - _nics(self._chosen)):
             self.warnings.append(f"no guest here has a NIC {' or '.join(sorted(unheard_of))}")
 
@@ -64,6 +63,7 @@ class UsageReport:
         for guest in self._chosen:
             yield from self._rows_of(guest, self._plans.get(guest))
         self._fleet.confirm_unchanged()
+        self.warnings += self._fleet.damage_warnings()
 
     def _choose(self, guests: Guests) -> list[Guest]:
         if not self._query.guests:

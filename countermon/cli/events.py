@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _print_event(row: EventRow) -> None:
     owner = f" ({row.name})" if row.name else ""
-    print(printable(f"{row.time}  {row.kind}  {row.device}{owner} on {row.host}"))
+    where = f"{row.device}{owner} on {row.host}" if row.device else row.host
+    print(printable(f"{row.time}  {row.kind}  {where}"))
     for line in textwrap.wrap(printable(row.message), _WIDTH - len(_INDENT)):
         print(_INDENT + line)
     before, after = row.before, row.after

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import sub
 
+from countermon.clock import now_ns
 from countermon.config.model import Config
 from countermon.core.reading import SECOND_NS
 from countermon.daemon.interface import Interface, new_epoch
@@ -121,8 +122,14 @@ class Accounts:
             self.book(interface, time_ns)
         if share.name_due_ns is None:
             self._release(interface, time_ns, interface.tally())
-        for device, since_ms in share.listed_as:
-            self._outbox.claims.append(Claim(target, device, since_ms, owner.guest, owner.nic))
+        # Each ends where the next begins, since another interface may have had the name after it.
+        ends = [
+            *(each.since_ms - 1 for each in share.listed_as[1:]),
+            self._outbox.wall_ms(now_ns()),
+        ]
+        for (device, since_ms), until_ms in zip(share.listed_as, ends, strict=False):
+            claim = Claim(target, device, since_ms, owner.guest, owner.nic, until_ms)
+            self._outbox.claims.append(claim)
         self._outbox.names.append(GuestName(target, owner.guest, owner.name, owner.uuid))
         share.owner, share.name_due_ns, share.listed_as = owner, None, ()
         self.resume(interface)
@@ -207,7 +214,8 @@ class Accounts:
                     share.listed_as = *former, Listing(device, start_ms)
             times = start_ms, end_ms, end_ms - start_ms if watched else 0
             amounts = map(sub, tally, share.booked)
-            self._outbox.spans.append(Span(self._target, *who, *times, *amounts))
+            listed_ms = 0 if share.owner else share.listed_as[-1].since_ms
+            self._outbox.spans.append(Span._make((self._target, *who, *times, *amounts, listed_ms)))
         share.booked, share.booked_ns = tally, max(share.booked_ns, end_ns)
 
     def repeat_names(self) -> None:

@@ -137,6 +137,7 @@ class Engine:
         row = DaemonRow(
             store_up=self._persister.error is None,
             store_failures_total=self._persister.failures,
+            clock_steps_total=self.local.clock_steps,
             config_last_reload_successful=self.config_error is None,
         )
         return [({}, row), ({"version": __version__}, BuildRow())]

@@ -7,6 +7,7 @@ from countermon.clock import now_ns
 from countermon.config.model import LOCAL, Config
 from countermon.config.patterns import selected
 from countermon.core.reading import SECOND_NS, Reading
+from countermon.daemon import wall_clock
 from countermon.daemon.identity import SourceMemory
 from countermon.daemon.interface import Interface
 from countermon.daemon.newcomers import Newcomers
@@ -30,6 +31,7 @@ class LocalTarget(Target):
         self.boot_id = boot_id()
         self._reader = open_local(config.sysfs, wanted_by(config))
         self._mapping = MappingFile(config.guest_mapping_file, self.boot_id)
+        self.clock_steps = 0
         self._address = config.sysfs_name
         self._selected = config.include, config.exclude  # the patterns that the reader has
         self._watched_before: Wanted | None = None  # set after a restart, until the first poll
@@ -55,6 +57,11 @@ class LocalTarget(Target):
     def interval_ns_of(self, interface: Interface) -> int:
         fast = interface in self.schedule.fast_polled
         return self.schedule.present_interval_ns if fast else self.interval_ns
+
+    def note_clock_step(self, time_ns: int, step_ns: int) -> None:
+        wall_clock.note_step(self.outbox, self.clock_steady_since_ns or time_ns, time_ns, step_ns)
+        self.clock_steady_since_ns = time_ns
+        self.clock_steps += 1
 
     def poll(self) -> None:
         started_ns = now_ns()

@@ -1,6 +1,6 @@
 """What one target has for the store, until the persister takes it."""
 
-from countermon.store.records import Batch, Claim, GuestName, Span, StoredEvent
+from countermon.store.records import Batch, Claim, GuestName, Incident, Span, StoredEvent
 
 MILLISECOND_NS = 1_000_000
 
@@ -12,11 +12,12 @@ class Outbox:
         self.spans: list[Span] = []
         self.claims: list[Claim] = []
         self.events: list[StoredEvent] = []
+        self.incidents: list[Incident] = []
 
     def wall_ms(self, time_ns: int) -> int:
         return (time_ns + self.wall_offset_ns) // MILLISECOND_NS
 
     def take(self) -> Batch | None:
-        batch = Batch(self.names, self.spans, self.claims, self.events)
-        self.names, self.spans, self.claims, self.events = [], [], [], []
+        batch = Batch(self.names, self.spans, self.claims, self.events, self.incidents)
+        self.names, self.spans, self.claims, self.events, self.incidents = [], [], [], [], []
         return batch if any(batch) else None

@@ -9,7 +9,6 @@ Each target has a lock of its own, so a large SNMP table never holds up the loca
 """
 
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -20,7 +19,7 @@ from countermon.core.events import Event
 from countermon.core.reading import SECOND_NS, Reading
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
-from countermon.daemon import notices, rate_history
+from countermon.daemon import notices, rate_history, wall_clock
 from countermon.daemon.accounts import Accounts
 from countermon.daemon.identity import Identity, Interfaces, SourceMemory
 from countermon.daemon.interface import Interface
@@ -49,6 +48,7 @@ class Target:
         self.accounts = Accounts(name, config, self.outbox)
         self.schedule = Schedule(name, self.interval_ns, self.shortest_interval_ns)
         self.restart_at_zero = False  # the first poll's interfaces must not show what they catch up
+        self.clock_steady_since_ns: int | None = None  # when the wall clock last stepped
         self._marked_ns = 0
         self._waiting_since_gap: list[Interface] = []
 
@@ -73,6 +73,9 @@ class Target:
 
     def note_arrival(self, interface: Interface) -> None:
         """A new interface is about to get its first reading."""
+
+    def note_clock_step(self, time_ns: int, step_ns: int) -> None:
+        """Every target sees the step, and the local one records it."""
 
     # Configuration.
 
@@ -187,9 +190,15 @@ class Target:
             self.interfaces.present,
             self.schedule.polled_ns,
         )
-        wall_offset_ns, gap = time.time_ns() - now_ns(), schedule.ends_a_gap(time_ns)
+        wall_offset_ns, gap = wall_clock.wall_offset_ns(), schedule.ends_a_gap(time_ns)
         slot = (time_ns + wall_offset_ns) // SLOT_NS
         edge = before_ns is not None and slot != (before_ns + self.outbox.wall_offset_ns) // SLOT_NS
+        step_ns = wall_offset_ns - self.outbox.wall_offset_ns
+        if before_ns is not None and abs(step_ns) >= wall_clock.LEAST_STEP_NS:
+            self.note_clock_step(time_ns, step_ns)
+            edge = True
+        if self.clock_steady_since_ns is None:
+            self.clock_steady_since_ns = time_ns
         if edge or gap:
             self.book()
         self.outbox.wall_offset_ns = wall_offset_ns

@@ -101,6 +101,7 @@ class SourceRow(NamedTuple):
 class DaemonRow(NamedTuple):
     store_up: Annotated[bool, "1 if the last write to the store succeeded."]
     store_failures_total: Annotated[int, "Writes to the store that failed."]
+    clock_steps_total: Annotated[int, "Steps of the wall clock, which can misplace usage."]
     config_last_reload_successful: Annotated[bool, "0 if the last reload was refused."]
 
 

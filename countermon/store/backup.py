@@ -8,7 +8,9 @@ from pathlib import Path
 
 from countermon.errors import UserError
 from countermon.store import layout
+from countermon.store.checksums import Checksums
 from countermon.store.errors import DamageError
+from countermon.store.files import checked_state
 from countermon.store.packing import checked, inflate
 from countermon.store.reader import StoreReader
 from countermon.store.usage_log import check_recent
@@ -24,7 +26,7 @@ def write_backup(store: StoreReader, destination: Path) -> None:
             damage = _copy(store, draft)
             store.confirm_unchanged()
             if damage:  # it must not replace a good backup, and may be the best copy there is
-                destination = layout.sibling(destination, ".damaged")
+                destination = layout.sibling(destination, layout.DAMAGED_BACKUP_SUFFIX)
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
             draft.replace(destination)
@@ -66,6 +68,10 @@ def _copy(store: StoreReader, draft: Path) -> str | None:
         copy.execute("PRAGMA journal_mode = DELETE").fetchall()
         try:
             layout.check_pages(copy)
+            checksums = Checksums(copy)
+            checksums.check()
+            checksums.check_days()
+            checked_state(copy)
             check_recent(copy)
             for cells in copy.execute(f"SELECT {layout.AMOUNT_COLUMNS} FROM days"):
                 for cell in cells:

@@ -52,8 +52,11 @@ def add_events(db: sqlite3.Connection, events: Sequence[StoredEvent]) -> None:
 def claim_events(db: sqlite3.Connection, claims: Iterable[Claim]) -> None:
     db.executemany(
         "UPDATE events SET guest = ?1, subject = ?1"
-        " WHERE target = ?2 AND guest = '' AND subject = ?3 AND time_ms >= ?4",
-        ((storable(c.guest), storable(c.target), storable(c.device), c.since_ms) for c in claims),
+        " WHERE target = ?2 AND guest = '' AND subject = ?3 AND time_ms BETWEEN ?4 AND ?5",
+        (
+            (storable(c.guest), storable(c.target), storable(c.device), c.since_ms, c.until_ms)
+            for c in claims
+        ),
     )
 
 

@@ -65,6 +65,10 @@ class FlushListener:
         )
         self._thread.start()
 
+    def is_reachable(self) -> bool:
+        """False once its socket has been deleted."""
+        return self._path.is_socket()
+
     def close(self) -> None:
         if self._closed.is_set():
             return
@@ -72,7 +76,8 @@ class FlushListener:
         with suppress(OSError):
             self._path.unlink()
         self._socket.shutdown(socket.SHUT_RDWR)  # wakes the thread
-        self._thread.join(ANSWER_SECONDS)
+        if self._thread is not threading.current_thread():
+            self._thread.join(ANSWER_SECONDS)
         self._socket.close()
 
     def _serve(self, poller: "select.poll") -> None:

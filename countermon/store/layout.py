@@ -14,6 +14,8 @@ from countermon.store.records import SLOT_SECONDS
 
 FILE_NAME = "countermon.db"
 SET_ASIDE_PREFIX = "damaged-"
+REPLACEMENT_PREFIX = "replacement-"
+DAMAGED_BACKUP_SUFFIX = ".damaged"
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"cmon", "big")
 
@@ -47,7 +49,7 @@ PRAGMA page_size = 8192;
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 CREATE TABLE store (
     identity TEXT NOT NULL, host TEXT NOT NULL, commits INTEGER NOT NULL,
     committed_ms INTEGER NOT NULL, kept_from_day INTEGER NOT NULL, state BLOB, state_crc INTEGER
@@ -85,6 +87,16 @@ CREATE TABLE dropped_events (
     first_ms INTEGER NOT NULL, last_ms INTEGER NOT NULL, PRIMARY KEY (target, guest)
 ) WITHOUT ROWID;
 """
+
+UPGRADE = (
+    "ALTER TABLE store ADD COLUMN checksums TEXT",
+    "CREATE TABLE week_sums (series INTEGER NOT NULL, week INTEGER NOT NULL, sum INTEGER NOT NULL,"
+    " PRIMARY KEY (series, week)) WITHOUT ROWID",
+    "CREATE TABLE incidents (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, start_ms INTEGER NOT NULL,"
+    " end_ms INTEGER NOT NULL, step_ms INTEGER NOT NULL, detail TEXT NOT NULL)",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+"""What format 2 adds to `SCHEMA`, which is format 1."""
 
 _MAGIC = b"SQLite format 3\0"
 _WRITE_VERSION_OFFSET, _WAL_MODE = 18, 2
@@ -169,12 +181,20 @@ def _check_format(db: sqlite3.Connection, path: Path) -> None:
     model = sqlite3.connect(":memory:")
     try:
         model.executescript(SCHEMA)
+        for statement in UPGRADE if is_upgraded(db) else ():
+            model.execute(statement)
         if not _columns(model) <= found:
             raise DamageError("some of its tables are missing or changed")
     finally:
         model.close()
     if db.execute("SELECT count(*) FROM store").fetchone() != (1,):
         raise DamageError("its identity is missing")
+
+
+def is_upgraded(db: sqlite3.Connection) -> bool:
+    """By its tables, since one flipped bit could change the number of its format."""
+    query = "SELECT 1 FROM sqlite_master WHERE name IN ('week_sums', 'incidents')"
+    return bool(db.execute(query).fetchall())
 
 
 def _columns(db: sqlite3.Connection) -> set[tuple[object, ...]]:

@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +11,10 @@ from typing import Any, NamedTuple
 
 from countermon.errors import UserError
 from countermon.store import layout
+from countermon.store.checksums import Checksums
 from countermon.store.errors import DamageError
 from countermon.store.flush import Flush, request_flush
-from countermon.store.layout import AMOUNT_COLUMNS
-from countermon.store.records import StoredEvent
+from countermon.store.records import Incident, StoredEvent
 from countermon.store.usage_log import check_recent
 
 
@@ -57,15 +58,19 @@ class StoreReader:
         self.path = _store_file(place)
         is_live_name = self.path.name == layout.FILE_NAME
         self.flush = request_flush(self.path.parent) if is_live_name else Flush.NO_DAEMON
+        # A file that is known to be damaged may be the only copy, so it is read all the same.
+        self._salvage = self.path.name.startswith(layout.SET_ASIDE_PREFIX) or (
+            self.path.name.endswith(layout.DAMAGED_BACKUP_SUFFIX)
+        )
+        self.damage: str | None = None  # the first that was passed over
         with self.reading():
             self._signature = self._sign()
             self.db, self._guarded = layout.open_read_only(self.path)
             try:
-                (row,) = self._select(
-                    "identity, host, commits, committed_ms, kept_from_day FROM store",
-                    (str, str, int, int, int),
-                )
-                runs = self._select("* FROM runs ORDER BY first_commit", (int, str, int))
+                self._checksums = Checksums(self.db, self._note_mismatch)
+                (row,) = self._select("store", (str, str, int, int, int))
+                self.runs = sorted(Run(*run) for run in self._select("runs", (int, str, int)))
+                incidents = self._select("incidents", (int, str, int, int, int, str))
             except BaseException:
                 self.close()
                 raise
@@ -74,7 +79,15 @@ class StoreReader:
         self.commits: int = row[2]
         self.committed_ms: int = row[3]
         self.kept_from_ms: int = row[4] * layout.DAY_MS
-        self.runs = [Run(*run) for run in runs]
+        self.began_ms = self.runs[0].previous_commit_ms if self.runs else self.committed_ms
+        self.incidents = [Incident(*incident[1:]) for incident in sorted(incidents)]
+        fresh = self.flush is Flush.DONE
+        self.clock_ahead_ms = self.committed_ms - int(time.time() * 1000) if fresh else 0
+
+    def _note_mismatch(self, problem: str) -> None:
+        if not self._salvage:
+            raise DamageError(problem)
+        self.damage = self.damage or problem
 
     def close(self) -> None:
         self.db.close()
@@ -98,52 +111,44 @@ class StoreReader:
             raise UserError(f"{self.path} changed while it was read; run the command again")
 
     def series(self) -> list[Series]:
-        return [Series(*row) for row in self._select("* FROM series", (int, str, str, int, str))]
+        return sorted(Series(*row) for row in self._select("series", (int, str, str, int, str)))
 
     def names(self) -> list[Name]:
-        return [Name(*row) for row in self._select("* FROM names", (str, str, str, str, int))]
+        return sorted(Name(*row) for row in self._select("names", (str, str, str, str, int)))
 
     def dropped_events(self) -> list[Dropped]:
-        rows = self._select("* FROM dropped_events", (str, str, int, int, int))
-        return [Dropped(*row) for row in rows]
+        rows = self._select("dropped_events", (str, str, int, int, int))
+        return sorted(Dropped(*row) for row in rows)
 
     def recent(self) -> Iterator[tuple[int, ...]]:
-        """The series, a time in the slot, and `AMOUNTS`. Call it under `reading`."""
+        """The series, a time in the slot, and `AMOUNTS`. Read all of it, under `reading`."""
         check_recent(self.db)
-        return self.db.execute(f"SELECT series, time_ms, {AMOUNT_COLUMNS} FROM recent")
+        return self._checksums.rows("recent")
 
     def days(self, series: int, first_day: int, last_day: int) -> list[tuple[Any, ...]]:
         """The day, and a packed cell for each of `AMOUNTS`. Call it under `reading`."""
-        rows = self.db.execute(
-            f"SELECT day, {AMOUNT_COLUMNS} FROM days WHERE series = ? AND day BETWEEN ? AND ?",
-            (series, first_day, last_day),
-        ).fetchall()
-        if not all(isinstance(row[0], int) and first_day <= row[0] <= last_day for row in rows):
-            raise DamageError("the index of days is out of order")
-        return rows
+        return self._checksums.days(series, first_day, last_day)
 
     def first_ms(self) -> int:
         """A time at or before all of its usage and events."""
-        ((first,),) = self._select(
-            f"min(time_ms) FROM (SELECT min(day) * {layout.DAY_MS} AS time_ms FROM days"
-            " UNION SELECT min(time_ms) FROM recent UNION SELECT min(time_ms) FROM events"
-            " UNION SELECT committed_ms FROM store)",
-            (int,),
-        )
-        return int(first)
+        times = [self.committed_ms, *(event[1] for event in self._events())]
+        with self.reading():
+            times += [row[1] for row in self.recent()]
+            if (day := self._checksums.first_day()) is not None:
+                times.append(day * layout.DAY_MS)
+        return min(times)
 
     def events(self, start_ms: int, end_ms: int) -> list[StoredEvent]:
-        rows = self._select(
-            "time_ms, target, device, guest, kind, message, elapsed_ms, raw FROM events"
-            f" WHERE time_ms >= {start_ms} AND time_ms < {end_ms} ORDER BY id",
-            (int, str, str, str, str, str, int, str),
-        )
+        rows = sorted(row for row in self._events() if start_ms <= row[1] < end_ms)
         with self.reading():
-            return [StoredEvent._make((*row[:-1], *_raw_values(row[-1]))) for row in rows]
+            return [StoredEvent._make((*row[1:-1], *_raw_values(row[-1]))) for row in rows]
 
-    def _select(self, query: str, types: tuple[type, ...]) -> list[tuple[Any, ...]]:
+    def _events(self) -> list[tuple[Any, ...]]:
+        return self._select("events", (int, int, str, str, str, str, str, int, str))
+
+    def _select(self, table: str, types: tuple[type, ...]) -> list[tuple[Any, ...]]:
         with self.reading():
-            rows = self.db.execute(f"SELECT {query}").fetchall()
+            rows = list(self._checksums.rows(table))
             if any(tuple(map(type, row)) != types for row in rows):
                 raise DamageError("a value has the wrong type")
         return rows

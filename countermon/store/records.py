@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 SLOT_SECONDS = 300
+FOREVER_MS = 2**62
 
 
 class Span(NamedTuple):
@@ -25,6 +26,7 @@ class Span(NamedTuple):
     received_probably_missed: int
     sent_possibly_missed: int  # the upper bound less the total
     received_possibly_missed: int
+    listed_ms: int = 0  # tells apart the interfaces that bore one name, if the guest is not known
 
 
 class GuestName(NamedTuple):
@@ -37,13 +39,14 @@ class GuestName(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """A name came late: usage listed under `device` since `since_ms` belongs to `guest`."""
+    """A name came late: usage listed under `device` between these times belongs to `guest`."""
 
     target: str
     device: str
     since_ms: int
     guest: str
     nic: str
+    until_ms: int = FOREVER_MS
 
 
 class StoredEvent(NamedTuple):
@@ -58,10 +61,27 @@ class StoredEvent(NamedTuple):
     after: dict[str, int]
 
 
+class Incident(NamedTuple):
+    """Something that befell a store or its host. Reports of the time that it touches warn.
+
+    loss        Usage from `start_ms` to `end_ms` is missing, for the reason in `detail`.
+    merged      Usage of that time waited so long for the disk that its spans were merged.
+    clock_step  At `end_ms` the clock stepped by `step_ms`. It had run evenly since `start_ms`.
+    renamed     The host took another name, as a clone does. `detail` is the old one.
+    """
+
+    kind: str
+    start_ms: int
+    end_ms: int
+    step_ms: int = 0
+    detail: str = ""
+
+
 class Batch(NamedTuple):
-    """Applied in the order of its fields."""
+    """Its claims apply to its own spans and events, and to all earlier ones."""
 
     names: Sequence[GuestName] = ()
     spans: Sequence[Span] = ()
     claims: Sequence[Claim] = ()
     events: Sequence[StoredEvent] = ()
+    incidents: Sequence[Incident] = ()

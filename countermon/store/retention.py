@@ -6,6 +6,7 @@ written. A clock that jumps ten years, either way, thus ages the store by one da
 
 import sqlite3
 
+from countermon.store.checksums import Checksums
 from countermon.store.layout import DAY_MS
 
 DAYS_PER_MONTH = 31
@@ -18,11 +19,14 @@ def kept_days(retention_months: int) -> int:
     return DAYS_PER_MONTH * (retention_months + 1)
 
 
-def prune_on_new_day(db: sqlite3.Connection, now_ms: int, retention_months: int) -> bool:
+def prune_on_new_day(
+    db: sqlite3.Connection, checksums: Checksums, now_ms: int, retention_months: int
+) -> bool:
     """Call before a commit's own rows are written. True if series may have been deleted."""
     today = now_ms // DAY_MS
     if db.execute("SELECT 1 FROM run_days WHERE day = ?", (today,)).fetchone():
         return False
+    checksums.check()  # damage must not decide what is deleted
     db.execute(
         "INSERT INTO run_days VALUES (NULL, ?, (SELECT ifnull(max(id), 0) FROM days),"
         " (SELECT ifnull(max(id), 0) FROM events))",

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import add, sub
 
+from countermon.store.checksums import Checksums
 from countermon.store.errors import DamageError
 from countermon.store.layout import (
     AMOUNT_COLUMNS,
@@ -84,7 +85,7 @@ class UsageLog:
 
     def claim(self, claims: Sequence[Claim]) -> None:
         """Move usage from interface names to the guests that turned out to own them."""
-        heirs: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        heirs: dict[int, list[tuple[Claim, int]]] = defaultdict(list)
         for claim in claims:
             unnamed = self._db.execute(
                 "SELECT id FROM series WHERE target = ? AND guest = ? AND known = 0",
@@ -92,8 +93,8 @@ class UsageLog:
             ).fetchall()
             for (series,) in unnamed:
                 heir = self._series_id(claim.target, claim.guest, True, claim.nic)
-                heirs[series].append((claim.since_ms, heir))
-                self._claim_days(series, heir, claim.since_ms)
+                heirs[series].append((claim, heir))
+                self._claim_days(series, heir, claim.since_ms, claim.until_ms)
         if not heirs:
             return
         # One scan for all claims: an index on `recent` would cost writes at every commit.
@@ -102,13 +103,13 @@ class UsageLog:
             f"SELECT id, series, time_ms FROM recent WHERE time_ms >= ? AND {_IN_RANGE}",
             (min(claim.since_ms for claim in claims),),
         ):
-            for since_ms, heir in heirs.get(series, ()):
-                if time_ms >= since_ms:
+            for claim, heir in heirs.get(series, ()):
+                if claim.since_ms <= time_ms <= claim.until_ms:
                     moves.append((heir, row))
                     break
         self._db.executemany("UPDATE recent SET series = ? WHERE id = ?", moves)
 
-    def pack_if_due(self) -> None:
+    def pack_if_due(self, checksums: Checksums) -> None:
         ends = [
             self._db.execute(f"SELECT id, time_ms FROM recent ORDER BY id {way} LIMIT 1").fetchone()
             for way in ("ASC", "DESC")
@@ -119,15 +120,17 @@ class UsageLog:
         if not isinstance(first_ms, int) or not isinstance(last_ms, int):
             raise DamageError("a time of usage has the wrong type")
         if last_id - first_id >= PACK_AFTER_ROWS:
-            self._pack("1")
+            self._pack(checksums, "1")
         elif abs(last_ms - first_ms) >= PACK_AFTER_MS:
-            self._pack(f"time_ms NOT BETWEEN {last_ms - LOOSE_MS} AND {last_ms + LOOSE_MS}")
+            loose = f"{last_ms - LOOSE_MS} AND {last_ms + LOOSE_MS}"
+            self._pack(checksums, f"time_ms NOT BETWEEN {loose}")
 
     def forget_series(self) -> None:
         """Drop the cached ids: the series may be gone, and churn must not grow the cache."""
         self._series.clear()
 
-    def _pack(self, chosen: str) -> None:
+    def _pack(self, checksums: Checksums, chosen: str) -> None:
+        checksums.check("recent")  # or its damage would get a good checksum in `days`
         check_recent(self._db)
         series = sorted(row[0] for row in self._db.execute("SELECT DISTINCT series FROM recent"))
         step = max(len(series) // _PACK_PASSES, _FEW_SERIES)
@@ -151,17 +154,24 @@ class UsageLog:
                         totals[slot] += amount
             self._add_day(series, day, usage)
 
-    def _claim_days(self, series: int, heir: int, since_ms: int) -> None:
+    def _claim_days(self, series: int, heir: int, since_ms: int, until_ms: int) -> None:
         days = self._db.execute(
-            "SELECT day FROM days WHERE series = ? AND day >= ?", (series, since_ms // DAY_MS)
+            "SELECT day FROM days WHERE series = ? AND day BETWEEN ? AND ?",
+            (series, since_ms // DAY_MS, until_ms // DAY_MS),
         ).fetchall()
         for (day,) in days:
             usage = self._read_day(series, day) or _empty_day()
             first, into_ms = divmod(max(since_ms - day * DAY_MS, 0), SLOT_MS)
             if usage[COVERED][first] > SLOT_MS - into_ms + CLAIM_SLACK_MS:
                 first += 1  # an earlier owner of the name shares this slot
-            self._add_day(heir, day, [[0] * first + column[first:] for column in usage])
-            self._write_day(series, day, [c[:first] + [0] * (DAY_SLOTS - first) for c in usage])
+            last, into_ms = divmod(min(until_ms - day * DAY_MS, DAY_MS - 1), SLOT_MS)
+            if usage[COVERED][last] > into_ms + CLAIM_SLACK_MS:
+                last -= 1  # or a later one
+            theirs = [[n * (first <= slot <= last) for slot, n in enumerate(c)] for c in usage]
+            self._add_day(heir, day, theirs)
+            self._write_day(
+                series, day, [list(map(sub, *pair)) for pair in zip(usage, theirs, strict=True)]
+            )
 
     def _series_id(self, target: str, guest: str, known: bool, nic: str) -> int:
         series = self._series.get((target, guest, known, nic))

@@ -62,6 +62,19 @@ groups:
 
   - name: countermon-advice
     rules:
+      # Not increase(), which would miss what the daemon finds before its first scrape.
+      - alert: CountermonStoreIncident
+        expr: |
+          (
+            countermon_store_failures_total > 0
+            unless countermon_store_failures_total == countermon_store_failures_total offset 1h
+            or countermon_clock_steps_total > 0
+            unless countermon_clock_steps_total == countermon_clock_steps_total offset 1h
+          ) and on (job, instance) countermon_store_up == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The store or the clock of {{ $labels.instance }} failed within the last hour.
+
       - alert: CountermonNearWrapLimit
         expr: |
           (countermon_wrap_risk_ratio >= 0.5)

@@ -112,6 +112,26 @@ tests:
             exp_annotations:
               summary: "countermon on xen1:19232 cannot write its store."
 
+  - name: Damage found at start, or a step of the clock, warns for an hour
+    interval: 1m
+    input_series:
+      - series: 'countermon_store_up{job="countermon", instance="xen1:19232"}'
+        values: 1x200
+      - series: 'countermon_store_failures_total{job="countermon", instance="xen1:19232"}'
+        values: 1x200
+      - series: 'countermon_clock_steps_total{job="countermon", instance="xen1:19232"}'
+        values: 0x100 1x100
+    alert_rule_test:
+      - alertname: CountermonStoreIncident
+        eval_time: 1m
+        exp_alerts: &incident
+          - exp_labels: {job: countermon, instance: "xen1:19232", severity: warning}
+            exp_annotations:
+              summary: "The store or the clock of xen1:19232 failed within the last hour."
+      - {alertname: CountermonStoreIncident, eval_time: 90m}
+      - {alertname: CountermonStoreIncident, eval_time: 110m, exp_alerts: *incident}
+      - {alertname: CountermonStoreIncident, eval_time: 190m}
+
   - name: A lasting risk of a half warns, and a burst does not
     interval: 1m
     input_series:

@@ -1,6 +1,7 @@
 import math
 import random
 import shutil
+from itertools import permutations
 
 import pytest
 
@@ -141,3 +142,31 @@ def test_the_latest_name_of_a_migrated_guest_is_shown(tmp_path):
         for n, now in (("new", APRIL), ("old", MARCH))
     ]
     assert sent(stores, "old", by="name") == {"new": 2}
+
+
+@pytest.mark.parametrize("known", [True, False])
+@pytest.mark.parametrize("names", [("a", "b", "c"), ("c", "b", "a")])
+def test_clones_that_part_within_a_slot_each_keep_their_own_bytes(tmp_path, known, names):
+    def minute(guest, number, octets):
+        return [span(guest, MARCH + number * 60_000, octets, length=60_000, known=known)]
+
+    one = write(tmp_path / names[0], minute("web1", 0, 100), host="xen5", now=MARCH + 60_000)
+    two, three = (shutil.copytree(one, tmp_path / name) for name in names[1:])
+    write(one, minute("web1", 1, 20), host="xen5")
+    write(two, minute("db1", 1, 500), host="xen2")
+    write(three, minute("mail", 2, 7), host="xen9")
+    reports = [usage(list(order), "--month=2024-03") for order in permutations([one, two, three])]
+    assert all(each == reports[0] for each in reports)
+    found = {(row["guest"], row["sent_bytes"]) for row in reports[0] if row["sent_bytes"]}
+    assert found == {("web1", 120), ("db1", 500), ("mail", 7)}
+    by_host = sent([one, two, three], "web1", "--by=host", by="host")
+    assert by_host["xen5"] == sum(by_host.values()) == 120
+
+
+def test_a_guest_that_runs_on_both_clones_is_within_its_bounds(tmp_path):
+    one = write(tmp_path / "one", [span("web1", MARCH, 100, length=1000)], now=MARCH + 1000)
+    two = shutil.copytree(one, tmp_path / "two")
+    write(one, [span("web1", MARCH + 1000, 20, length=1000)])
+    write(two, [span("web1", MARCH + 1000, 30, length=1000)], host="xen2")
+    (row,) = usage([one, two])
+    assert 130 == row["sent_bytes"] < 150 <= row["sent_max_bytes"]

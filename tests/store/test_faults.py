@@ -1,5 +1,6 @@
 """The Nth operation failing, for every N: SQL statements, and real system calls."""
 
+import gzip
 import os
 import re
 import sqlite3
@@ -9,9 +10,12 @@ import textwrap
 from collections import Counter
 from contextlib import closing
 from itertools import count
+from pathlib import Path
 
 import pytest
 
+from countermon.store.layout import is_upgraded
+from countermon.store.reader import StoreReader
 from countermon.store.writer import StoreWriter
 from tests.rigs import needs
 from tests.store import faulty_run
@@ -55,11 +59,11 @@ def test_whichever_statement_fails_a_retry_counts_every_byte_once(tmp_path, monk
     assert nth > 60
 
 
-def traced(directory, *options):
+def traced(directory, *options, program=("-m", "tests.store.faulty_run")):
     log = directory.with_suffix(".log")
     strace = [needs.program("strace"), "-o", log, "-e", f"trace=/^({'|'.join(WRITING_CALLS)})"]
-    program = [sys.executable, "-B", "-m", "tests.store.faulty_run", directory]
-    result = subprocess.run([*strace, *options, *program], cwd=needs.ROOT, capture_output=True)
+    command = [sys.executable, "-B", *program, directory]
+    result = subprocess.run([*strace, *options, *command], cwd=needs.ROOT, capture_output=True)
     return result, log.read_text()
 
 
@@ -88,12 +92,40 @@ def test_whichever_system_call_fails_the_store_opens_and_no_total_falls(tmp_path
         assert_complete(directory)
 
 
+@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.slow)])
+def test_an_upgrade_killed_at_any_write_leaves_one_whole_format(tmp_path, stride):
+    code = "import sys, pathlib, tests.store.rig as rig; rig.write(pathlib.Path(sys.argv[1]))"
+
+    def format_1(name):
+        (tmp_path / name).mkdir()
+        packed = Path(__file__).with_name("format-1.db.gz").read_bytes()
+        (tmp_path / name / "countermon.db").write_bytes(gzip.decompress(packed))
+        return tmp_path / name
+
+    totals, formats = sent(format_1("untouched")), set()
+    _, log = traced(format_1("clean"), program=("-c", code))
+    calls = Counter(re.findall(r"^(\w+)\(", log, re.MULTILINE))
+    cases = [(call, nth) for call, times in calls.items() for nth in range(1, times + 1)]
+    for call, nth in cases[::stride]:
+        directory = format_1(f"{call}-{nth}")
+        kill = "-e", f"inject={call}:signal=KILL:when={nth}"
+        assert "killed by SIGKILL" in traced(directory, *kill, program=("-c", code))[1]
+        with closing(StoreReader(directory)) as store:
+            (version,) = store.db.execute("PRAGMA user_version").fetchone()
+            formats.add((version, is_upgraded(store.db)))
+        assert sent(directory) == sent(write(directory)) == totals
+        assert not list(directory.glob("damaged-*"))
+    assert formats == {(1, False), (2, True)}
+
+
 PRELUDE = """
 import os, subprocess, sys
 from pathlib import Path
 import pytest
 from countermon.store.flush import *
 from countermon.store.lock import DirectoryLock
+from countermon.store.layout import is_upgraded
+from countermon.store.reader import StoreReader
 from countermon.store.writer import StoreError
 from tests.store.rig import *
 here = Path(sys.argv[1])

@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 
 from countermon.errors import UserError
-from countermon.store import writer as writer_module
+from countermon.store import files
 from countermon.store.lock import DirectoryLock
 from countermon.store.reader import StoreReader
 from countermon.store.records import Batch
 from countermon.store.writer import StoreWriter
-from tests.store.rig import DAY, MARCH, SLOT, ask, cli, contents, report, sent, span, write
+from tests.store.rig import DAY, MARCH, SLOT, ask, cli, contents, event, report, sent, span, write
 
 
 def open_writer(directory):
@@ -103,23 +103,16 @@ def test_a_damaged_file_is_set_aside_and_never_overwritten(tmp_path, damage):
 
 
 def test_damage_met_in_a_commit_moves_the_commit_to_a_new_store(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer_module, "CHECK_AT_START_BYTES", 0)
+    monkeypatch.setattr(files, "CHECK_AT_START_BYTES", 0)
     write(tmp_path, [span("web1", MARCH, 100)])
-    spoil_table(tmp_path / "countermon.db", "run_days")
+    spoil_table(tmp_path / "countermon.db", "events_by_subject")
     with open_writer(tmp_path) as writer:
         assert writer.set_aside is None
-        writer.commit([Batch(spans=[span("web1", MARCH + SLOT, 7)])], b"new")
+        batch = Batch(spans=[span("web1", MARCH + SLOT, 7)], events=[event(MARCH)])
+        writer.commit([batch], b"new")
     assert sent(tmp_path) == {"web1": 7}
     assert writer.set_aside.name in " ".join(report("usage", tmp_path)["warnings"])
     assert sent([tmp_path, writer.set_aside]) == {"web1": 107}
-
-
-def test_a_store_deleted_under_the_daemon_is_made_again(tmp_path):
-    with open_writer(tmp_path / "state") as writer:
-        writer.commit([Batch(spans=[span("web1", MARCH, 100)])], b"")
-        shutil.rmtree(tmp_path / "state")
-        writer.commit([Batch(spans=[span("db1", MARCH, 7)])], b"")
-        assert sent(tmp_path / "state") == {"db1": 7}
 
 
 def test_a_report_in_progress_neither_blocks_a_commit_nor_sees_it(tmp_path):

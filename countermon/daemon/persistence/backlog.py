@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import add
 
 from countermon.daemon.persistence.saved_state import SavedBatch, encode
-from countermon.store.records import Batch, Span
+from countermon.store.records import Batch, Incident, Span
 
 MOST_SPANS = 200_000
 """About 50 MB. While the store is down, more are merged: bytes stay, their timing blurs."""
@@ -46,9 +46,20 @@ class Backlog:
             return
         names = {name[:2]: name for batch in batches for name in batch.names}
         claims = [claim for batch in batches for claim in batch.claims]
+        incidents = [incident for batch in batches for incident in batch.incidents]
+        # One incident covers every merge of this outage.
+        earlier = [(each.start_ms, each.end_ms) for each in incidents if each.kind == "merged"]
+        starts, ends = zip(
+            *earlier,
+            *((span.start_ms, span.end_ms) for span in spans),
+            *((event.time_ms, event.time_ms + 1) for event in events),
+            strict=True,
+        )
+        incidents = [each for each in incidents[-MOST_EVENTS:] if each.kind != "merged"]
+        incidents.append(Incident("merged", min(starts), max(ends)))
         if len(spans) > MOST_SPANS:
             spans = _merge_pairs(spans)
-        merged = Batch(list(names.values()), spans, claims, events[-MOST_EVENTS // 2 :])
+        merged = Batch(list(names.values()), spans, claims, events[-MOST_EVENTS // 2 :], incidents)
         self._entries, self._encoded = [(self._entries[-1][0], merged)], []
 
 
@@ -57,10 +68,11 @@ def _merge_pairs(spans: Sequence[Span]) -> list[Span]:
     merged: list[Span] = []
     waiting: dict[tuple[object, ...], Span] = {}
     for span in spans:
-        first = waiting.pop(span[:4], None)
+        key = *span[:4], span.listed_ms
+        first = waiting.pop(key, None)
         if first is None:
-            waiting[span[:4]] = span
+            waiting[key] = span
             continue
         times = min(first.start_ms, span.start_ms), max(first.end_ms, span.end_ms)
-        merged.append(Span(*span[:4], *times, *map(add, first[6:], span[6:])))
+        merged.append(Span._make((*span[:4], *times, *map(add, first[6:-1], span[6:-1]), key[-1])))
     return merged + list(waiting.values())

@@ -66,8 +66,13 @@ class Capture:
                 grown.append((interface.device, state.moved_ns, *state.values))
             self._interfaces[interface] = line
             settled.append(line.text)
-        schedule, wall_offset_ns = target.schedule, target.outbox.wall_offset_ns
-        times = SavedTimes(target.name, wall_offset_ns, schedule.polled_ns, schedule.stood_ns)
+        times = SavedTimes(
+            name=target.name,
+            wall_offset_ns=target.outbox.wall_offset_ns,
+            polled_ns=target.schedule.polled_ns,
+            stood_ns=target.schedule.stood_ns,
+            clock_steady_since_ns=target.clock_steady_since_ns,
+        )
         return Lines(settled, encode(times), encode(SavedGrowth(GROWTH_COLUMNS, grown)))
 
     def _line(self, name: str, version: Hashable, record: Callable[[], object]) -> bytes:

@@ -41,6 +41,8 @@ class Journal:
     def write(self, members: list[bytes]) -> None:
         """Raises OSError, after which there is no journal rather than an outdated one."""
         length = sum(map(len, members))
+        if not self._is_as_written():
+            self.close()
         # What the file begins with already is left alone, so the kernel need not write it out.
         pairs = zip(members, self._held.get(self.turn, ()), strict=False)
         same = sum(len(new) for new, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
@@ -58,6 +60,14 @@ class Journal:
             self.discard()
             raise
         self._held[self.turn], self.turn = members, 1 - self.turn
+
+    def _is_as_written(self) -> bool:
+        """False if a file has been deleted or cut short since."""
+        for turn, descriptor in self._descriptors.items():
+            status = os.fstat(descriptor)
+            if not status.st_nlink or status.st_size < sum(map(len, self._held.get(turn, ()))):
+                return False
+        return True
 
     def discard(self) -> None:
         for turn, path in enumerate(self._paths):

@@ -10,26 +10,35 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+from countermon.clock import now_ns
 from countermon.compression import gunzip, gzip
+from countermon.daemon.outbox import MILLISECOND_NS
 from countermon.daemon.persistence import journal, restore
 from countermon.daemon.persistence.backlog import Backlog
 from countermon.daemon.persistence.capture import Capture, Lines
 from countermon.daemon.persistence.saved_state import FORMAT, SavedHeader, SavedState, encode
 from countermon.daemon.target import Target
+from countermon.daemon.wall_clock import wall_offset_ns
 from countermon.errors import UserError
 from countermon.sources.kernel.scan import boot_id
 from countermon.store.errors import StoreError
 from countermon.store.flush import FlushListener
 from countermon.store.lock import DirectoryLock
-from countermon.store.records import SLOT_SECONDS
+from countermon.store.records import SLOT_SECONDS, Batch, Incident
 from countermon.store.writer import StoreWriter, last_state
 
 log = logging.getLogger(__name__)
 
+_EVENT = {"event": "store"}
+
 RETRY_SECONDS = 5.0
+WATCH_SECONDS = 5.0
+"""How often it looks whether its files are still there."""
+
 OVERDUE_SECONDS = SLOT_SECONDS + 10
 """The local poll asks for a commit in each slot, unless it is failing or very slow."""
 
@@ -63,6 +72,7 @@ class Persister:
         self._captured = self._committed = 0  # the numbers of the last capture and commit
         self._captures: dict[Target, Capture] = {}
         self._journalled: object = None
+        self._started_ns, self._knows_stored_state = now_ns(), False
         self._packed: list[tuple[list[bytes], bytes]] = []  # by target
         self._capturing, self._committing = threading.Lock(), threading.Lock()
         self._woken, self._stopping = threading.Event(), threading.Event()
@@ -79,6 +89,11 @@ class Persister:
 
     def _open(self) -> StoreWriter:
         self._lock = self._lock or DirectoryLock(self._directory)
+        if not self._lock.is_held():
+            self._lock.renew()
+            with self._capturing:
+                self._journal.close()
+                self._journalled = None
         self._writer = self._writer or StoreWriter(
             self._directory, self.host, self.retention_months
         )
@@ -86,21 +101,23 @@ class Persister:
         return self._writer
 
     def _note(self, part: str, error: Exception | None) -> None:
-        extra = {"event": "store"}
         if error is not None:
             self.failures += 1
             if part not in self._errors:
-                log.error("%s; polling goes on, and the store catches up later", error, extra=extra)
+                log.error(
+                    "%s; polling goes on, and the store catches up later", error, extra=_EVENT
+                )
             self._errors[part] = str(error)
         elif self._errors.pop(part, None) and not self._errors:
-            log.info("the store works again", extra=extra)
+            log.info("the store works again", extra=_EVENT)
 
     # Starting.
 
     def restore(self) -> None:
         """Give the targets what was saved. Call it before the first poll."""
         packed = self._writer.state() if self._writer else last_state(self._directory)
-        committed = restore.decode(gunzip(packed, journal.MOST_BYTES) or b"") if packed else None
+        committed = _decode(packed) if packed else None
+        self._knows_stored_state = committed is not None
         noted = self._newest_journal()
         self._committed = committed.header.number if committed else 0
         fits = noted is not None and noted.header.after <= self._committed
@@ -144,9 +161,11 @@ class Persister:
     def _work(self) -> None:
         retry_at = 0.0
         while not self._stopping.is_set():
-            overdue_in = self._tried_at + OVERDUE_SECONDS - time.monotonic()
-            self._woken.wait(RETRY_SECONDS if self._errors else overdue_in)
-            self._commit_due |= time.monotonic() - self._tried_at >= OVERDUE_SECONDS
+            woken = self._woken.wait(WATCH_SECONDS)
+            overdue = time.monotonic() - self._tried_at >= OVERDUE_SECONDS
+            self._commit_due |= overdue or self._was_tampered_with()
+            if not (woken or self._commit_due or self._errors):
+                continue
             self._woken.clear()
             if self._stopping.is_set():
                 return
@@ -202,6 +221,9 @@ class Persister:
     def write_journal(self, stopped: bool = False) -> None:
         if self._lock is None:
             return
+        if not self._lock.is_held():  # the directory may be another daemon's by now
+            self.wake(commit=True)
+            return
         with self._capturing:
             targets = self._capture(book=False)
             content = (
@@ -227,39 +249,78 @@ class Persister:
 
     def commit(self, stopped: bool = False) -> bool:
         with self._committing:
-            self._tried_at = time.monotonic()
+            self._tried_at, writer = time.monotonic(), None
+            book = "store" not in self._errors or stopped
+            with self._noting_errors():
+                writer = self._open()
+                self._close_late_state(writer)
             with self._capturing:
-                targets = self._capture(book="store" not in self._errors or stopped)
+                targets = self._capture(book)
                 self._backlog.bound()
                 number, batches = self._captured, self._backlog.batches()
                 packed = b"".join(self._pack(self._header(stopped), targets, ()))
-            try:
-                writer = self._open()
-                writer.commit(batches, packed)
-            except (StoreError, UserError) as error:
-                self._note("store", error)
-                self.wake(commit=True)
-            else:
-                with self._capturing:
-                    self._backlog.drop_through(number)
-                    self._committed = number
-                self._note("store", None)
-                self._listen()
-            self._note_set_aside()
+            with self._noting_errors():
+                if writer:
+                    writer.commit(batches, packed)
+                    with self._capturing:
+                        self._backlog.drop_through(number)
+                        self._committed = number
+                    self._note("store", None)
+                    self._listen()
+            self._note_mishaps()
             self.write_journal(stopped)
             return "store" not in self._errors
 
-    def _note_set_aside(self) -> None:
-        if self._writer and (damaged := self._writer.set_aside):
-            self._writer.set_aside = None
-            self.failures += 1
-            log.error("the store was corrupt; it is kept as %s", damaged, extra={"event": "store"})
+    @contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (StoreError, UserError) as error:
+            self._note("store", error)
+            self.wake(commit=True)
+
+    def _close_late_state(self, writer: StoreWriter) -> None:
+        """If the store holds state that we did not start from, the downtime was never counted."""
+        packed = None if self._knows_stored_state else writer.state()
+        self._knows_stored_state = True
+        if packed is None:
+            return
+        cause = "the daemon could not read its saved state when it started"
+        started_ms = (self._started_ns + wall_offset_ns()) // MILLISECOND_NS
+        batches = [Batch(incidents=[Incident("loss", writer.committed_ms, started_ms, 0, cause)])]
+        if state := _decode(packed):
+            same_boot = state.header.boot_id == self._boot_id
+            batches += restore.close_late_state(self._targets(), state, same_boot, self._started_ns)
+        with self._capturing:
+            for batch in batches:
+                self._backlog.add(self._captured + 1, batch)
+        self.failures += 1
+        log.error("%s, so the traffic of its downtime is not counted", cause, extra=_EVENT)
+
+    def _was_tampered_with(self) -> bool:
+        with self._committing, self._noting_errors():
+            return bool(
+                (self._lock and not self._lock.is_held())
+                or (self._writer and self._writer.was_tampered_with())
+                or (self._listener and not self._listener.is_reachable())
+            )
+        return True
+
+    def _note_mishaps(self) -> None:
+        if self._writer and (mishaps := self._writer.mishaps):
+            self._writer.mishaps = []
+            self.failures += len(mishaps)
+            for mishap in mishaps:
+                log.error("%s", mishap, extra=_EVENT)
             for target in self._targets():
                 with target.lock:
                     target.accounts.repeat_names()
             self.wake(commit=True)
 
     def _listen(self) -> None:
+        if self._listener and not self._listener.is_reachable():
+            self._listener.close()
+            self._listener = None
         if self._listener is None and not self._stopping.is_set():
             try:
                 self._listener = FlushListener(self._directory, self._flush)
@@ -284,3 +345,7 @@ class Persister:
             self._writer.close()
         if self._lock:
             self._lock.close()
+
+
+def _decode(packed: bytes) -> SavedState | None:
+    return restore.decode(gunzip(packed, journal.MOST_BYTES) or b"")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from countermon.clock import now_ns
 from countermon.config.model import Config
@@ -46,6 +47,33 @@ def restore_targets(
     return [batch for batch in leftovers if batch]
 
 
+def close_late_state(
+    targets: Sequence[Target], state: SavedState, same_boot: bool, until_ns: int
+) -> list[Batch]:
+    """For state that could be read only after the targets had started afresh, at `until_ns`.
+
+    Gives its last usage, and puts all that can have passed since then into the upper bounds.
+    """
+    batches, by_name = [], {target.name: target for target in targets}
+    for saved in state.targets:
+        if saved.times.polled_ns is None:
+            continue
+        config = Config()
+        if live := by_name.get(saved.times.name):
+            config = replace(live.config, max_bytes_per_second=live.max_bytes_per_second)
+        old = Target(saved.times.name, config, lambda _: None)
+        _restore(old, saved, same_boot, at_zero=False)
+        old.book()
+        for interface in old.interfaces.present.values():
+            tracker = interface.tracker
+            tracker.finish()
+            most = tracker.state.limit.bytes_in(max(until_ns - tracker.state.time_ns, 0))
+            tracker.add_doubt((most, most))
+            old.accounts.book(interface, until_ns, watched=False)
+        batches.append(old.outbox.take())
+    return [batch for batch in batches if batch]
+
+
 def _restore(target: Target, saved: SavedTarget, same_boot: bool, at_zero: bool) -> None:
     times, polled_ns, shift_ns = saved.times, saved.times.polled_ns or 0, 0
     if not same_boot:
@@ -54,6 +82,7 @@ def _restore(target: Target, saved: SavedTarget, same_boot: bool, at_zero: bool)
     target.schedule.polled_ns = polled_ns + shift_ns
     target.outbox.wall_offset_ns = times.wall_offset_ns - shift_ns
     target.restart_at_zero = at_zero
+    target.clock_steady_since_ns = times.clock_steady_since_ns if same_boot else None
     if not at_zero:
         target.accounts.former_unattributed = saved.accounts.unattributed
         for account in saved.accounts.accounts:

@@ -51,6 +51,7 @@ class SavedTimes:
     wall_offset_ns: int
     polled_ns: int | None
     stood_ns: int | None  # until when the interfaces that are not listed as grown stood still
+    clock_steady_since_ns: int | None = None
 
 
 @dataclass
