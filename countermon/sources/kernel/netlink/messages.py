@@ -25,6 +25,7 @@ _LINK = struct.Struct("=BxHiII")
 _STATS = struct.Struct("=BxxxII")
 _ATTRIBUTE = struct.Struct("=HH")
 _COUNTERS = struct.Struct("=8Q")
+_MISSED = struct.Struct("=120xQ")
 _INTEGER = struct.Struct("=i")
 
 
@@ -37,6 +38,7 @@ class Link(NamedTuple):
     values: tuple[int, ...] | None
     carrier: int | None = None
     removed: bool = False  # this is its last message
+    rx_missed_errors: int = 0
 
 
 def _request(kind: int, flags: int, body: bytes) -> bytes:
@@ -114,6 +116,7 @@ def link(body: bytes, removed: bool = False) -> Link | None:
         _COUNTERS.unpack_from(stats) if len(stats) >= _COUNTERS.size else None,
         next(iter(found.get(_IFLA_CARRIER, b"")), None),
         removed,
+        _MISSED.unpack_from(stats)[0] if len(stats) >= _MISSED.size else 0,
     )
 
 

@@ -1,4 +1,4 @@
-"""Readings of all the kernel's interfaces in one request.
+"""Readings of all the kernel's interfaces in one request, or before Linux 4.7 from one file.
 
 The counters are the ones that sysfs shows. Names and hints are fetched again only when the kernel
 announces a change, so an interface that stands still costs one comparison.
@@ -18,6 +18,7 @@ from countermon.guests.names import vif_of
 from countermon.sources.kernel.netlink import messages
 from countermon.sources.kernel.netlink.channel import Kernel, links_in
 from countermon.sources.kernel.netlink.messages import Link
+from countermon.sources.kernel.netlink.net_dev import NetDev
 from countermon.sources.kernel.scan import Scan, Wanted, timed
 from countermon.sources.kernel.sysfs import device as sysfs_device
 from countermon.sources.poll import Info, Sample
@@ -44,6 +45,7 @@ class NetlinkSource:
     def __init__(self, wanted: Wanted, boot_id: str | None, has_getstats: bool = True) -> None:
         self._kernel = Kernel()
         self._wanted, self._boot_id, self._has_getstats = wanted, boot_id, has_getstats
+        self._net_dev = None if has_getstats else _open_net_dev()
         self._names: dict[int, str] = {}  # of every interface
         self._known: dict[int, _Known] = {}  # the wanted ones
         self._values: dict[int, tuple[int, ...]] = {}
@@ -64,7 +66,7 @@ class NetlinkSource:
 
     def scan(self) -> Scan:
         in_step, self._in_step = self._in_step, False
-        scan = in_step and self._has_getstats and self._scan_stats()
+        scan = in_step and (self._scan_stats() if self._has_getstats else self._scan_net_dev())
         scan = scan or self._scan_links(in_step)
         self._scanned_ns, self._in_step = scan.time_ns, True
         return scan
@@ -87,6 +89,7 @@ class NetlinkSource:
                     known._replace(hints=hints),
                     link.values,
                 )
+                self._tell_net_dev(ifindex, link)
                 samples.append(
                     Sample(known.device, Reading(time_ns, link.values, hints), known.info)
                 )
@@ -117,13 +120,13 @@ class NetlinkSource:
         except OSError as error:
             if error.errno not in _NO_GETSTATS:
                 raise
-            self._has_getstats = False
+            self._has_getstats, self._net_dev = False, _open_net_dev()
             return None
         changed = self._hear()
         if not self._news_is_whole:
             return None
         scan = Scan(time_ns, bulk=True, since_ns=self._scanned_ns)
-        rows = self._note_moves(scan, chunks, changed)
+        rows = self._note_chunks(scan, chunks, changed)
         if rows != len(self._names):
             # A dump that races with a change can skip a row.
             dumped = {ifindex for chunk in chunks for ifindex, _ in messages.stats(chunk)}
@@ -131,9 +134,8 @@ class NetlinkSource:
         self._complete(scan, [], changed)
         return scan
 
-    def _note_moves(self, scan: Scan, chunks: list[bytes], changed: set[int]) -> int:
-        """The hot loop. Gives the number of rows, and adds to `changed` what needs its hints."""
-        values, names, off, moved = self._values, self._names, self._off, scan.moved
+    def _note_chunks(self, scan: Scan, chunks: list[bytes], changed: set[int]) -> int:
+        """Gives the number of rows."""
         counts = []
         for number, chunk in enumerate(chunks):
             if number < len(self._chunks) and chunk == self._chunks[number]:
@@ -141,17 +143,48 @@ class NetlinkSource:
                 continue
             rows = list(messages.stats(chunk))
             counts.append(len(rows))
-            for ifindex, new in rows:
-                old = values.get(ifindex, new)
-                if old != new and ifindex not in changed:
-                    # The kernel may announce a carrier change a second after its effect.
-                    if new[_RX] < old[_RX] or new[_TX] < old[_TX] or ifindex in off:
-                        changed.add(ifindex)
-                    else:
-                        values[ifindex] = new
-                        moved.append((names[ifindex], new))
+            self._note_moves(scan, rows, changed)
         self._chunks, self._rows = chunks, counts
         return sum(counts)
+
+    def _scan_net_dev(self) -> Scan | None:
+        if self._net_dev is None:
+            return None
+        try:
+            time_ns, text = timed(self._net_dev.read)
+        except OSError:
+            return None
+        changed = self._hear()
+        announced = [found.link for found in self._news if found.link]
+        changes = self._news_is_whole and self._net_dev.changes(text, announced)
+        if not changes:
+            return None
+        scan = Scan(time_ns, bulk=True, since_ns=self._scanned_ns)
+        self._note_moves(scan, changes.rows, changed)
+        self._complete(scan, [], changed | changes.unsure)
+        return scan
+
+    def _tell_net_dev(self, ifindex: int, link: Link | None) -> None:
+        if self._net_dev and link:
+            known = self._known.get(ifindex)
+            self._net_dev.note(link, known.info.driver if known else None)
+        elif self._net_dev:
+            self._net_dev.forget(ifindex)
+
+    def _note_moves(
+        self, scan: Scan, rows: list[tuple[int, tuple[int, ...]]], changed: set[int]
+    ) -> None:
+        """The hot loop. Adds to `changed` what needs its hints."""
+        values, names, off, moved = self._values, self._names, self._off, scan.moved
+        for ifindex, new in rows:
+            old = values.get(ifindex, new)
+            if old != new and ifindex not in changed:
+                # The kernel may announce a carrier change a second after its effect.
+                if new[_RX] < old[_RX] or new[_TX] < old[_TX] or ifindex in off:
+                    changed.add(ifindex)
+                else:
+                    values[ifindex] = new
+                    moved.append((names[ifindex], new))
 
     def _scan_links(self, in_step: bool) -> Scan:
         """Ten times the work, but any kernel can do it, and it needs nothing to be known."""
@@ -167,7 +200,9 @@ class NetlinkSource:
             known = self._known.get(link.ifindex)
             if not (in_step and known and known.hints.carrier_changes == link.carrier_changes):
                 found.append(_Found(link.ifindex, link, time_ns))
-            elif link.values and link.values != self._values[link.ifindex]:
+                continue
+            self._tell_net_dev(link.ifindex, link)
+            if link.values and link.values != self._values[link.ifindex]:
                 self._values[link.ifindex] = link.values
                 scan.moved.append((known.device, link.values))
         self._chunks = []
@@ -244,6 +279,7 @@ class NetlinkSource:
                     scan.born[device] = absent_ns
             elif was:
                 scan.gone.append(was.device)
+            self._tell_net_dev(ifindex, link)
         # One that was made anew under its old name has restarted, and is not gone.
         present = {sample.device for sample in scan.samples} - {new for _, new in scan.renamed}
         scan.gone = [device for device in scan.gone if device not in present]
@@ -263,6 +299,13 @@ class NetlinkSource:
         else:
             info = sysfs_device.describe(folder, device)
         return info, sysfs_device.queues(folder, device, info)
+
+
+def _open_net_dev() -> NetDev | None:
+    try:
+        return NetDev()
+    except OSError:
+        return None  # every poll is then a link dump
 
 
 def _true_values(link: Link, new: tuple[int, ...], old: tuple[int, ...]) -> Values:
