@@ -4,7 +4,8 @@
 
 Needs root. The daemon runs as shipped: store on, every vif a named guest, 1 s polls. Each
 exporter is scraped every 15 s, as Prometheus asks: gzip, on a kept connection. The default
-window of five minutes holds exactly one commit of the store.
+window of five minutes holds exactly one commit of the store. The rows "Linux 4.4" are of a
+second daemon, which is refused RTM_GETSTATS and so reads /proc/net/dev.
 """
 
 import argparse
@@ -32,6 +33,15 @@ WARM_UP_SCRAPES = 2
 DAY_SECONDS = 86_400
 LOADS = {"a tenth busy": 10, "all busy": 1}
 PEER = "node_exporter, netdev only"
+OLD_KERNEL = "countermon, Linux 4.4"
+WITHOUT_GETSTATS = """
+import runpy
+from countermon.sources.kernel.netlink import messages
+messages.ALL_STATS = messages.ALL_STATS[:4] + b"\\xff\\x7f" + messages.ALL_STATS[6:]
+runpy.run_module("countermon", run_name="__main__")
+"""
+"""Gives the request a type that no kernel knows, which is what it is to one before 4.7."""
+
 PROGRAMS = ("ip", "prometheus-node-exporter", "vnstatd")
 
 
@@ -76,10 +86,12 @@ def start(
     namespace = stack.enter_context(dom0(interfaces, interfaces // LOADS[load], folder / "mapping"))
     (folder / "countermon.yml").write_text(f"guests: {{mapping_file: {folder}/mapping}}\n")
     run = ["run", f"--config.file={folder}/countermon.yml"]
+    old = [sys.executable, "-c", WITHOUT_GETSTATS]
     node = ["prometheus-node-exporter", "--web.disable-exporter-metrics"]
     netdev = ["--collector.disable-defaults", "--collector.netdev"]
     commands: list[tuple[str, list[str], int | None]] = [
         ("countermon", [*COUNTERMON, *run, f"--state.dir={folder}/ours"], 19232),
+        (OLD_KERNEL, [*old, *run, f"--state.dir={folder}/old"], 19234),
         (PEER, [*node, *netdev], 9100),
     ]
     if against:
@@ -110,6 +122,12 @@ def scrape_for(subjects: Sequence[Subject], rounds: int) -> float:
     return time.monotonic() - started
 
 
+def reads_net_dev(pid: int) -> bool:
+    return any(
+        os.path.realpath(fd).endswith("/net/dev") for fd in Path(f"/proc/{pid}/fd").iterdir()
+    )
+
+
 def measure(interfaces: int, seconds: int, against: str | None) -> list[Subject]:
     # /var/tmp is on a disk even where /tmp is not, and only a disk counts what is written.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, ExitStack() as stack:
@@ -121,6 +139,8 @@ def measure(interfaces: int, seconds: int, against: str | None) -> list[Subject]
         for subject in subjects:
             eventually(subject.scrape, 120)
         scrape_for(subjects, WARM_UP_SCRAPES)
+        if not all(reads_net_dev(s.pid) for s in subjects if s.name == OLD_KERNEL):
+            sys.exit("The daemon that stands for Linux 4.4 does not read /proc/net/dev.")
         before = [(cpu_seconds(subject.pid), written_bytes(subject.pid)) for subject in subjects]
         for subject in subjects:
             subject.scrapes, subject.memory = [], []
@@ -158,11 +178,11 @@ def main() -> int:
     for interfaces in args.interfaces:
         subjects = measure(interfaces, args.seconds, args.against)
         show(interfaces, subjects)
-        ours = [subject for subject in subjects if subject.name == "countermon"]
+        ours = [subject for subject in subjects if subject.name in ("countermon", OLD_KERNEL)]
         for small, large in zip(before[1], ours, strict=True) if before else ():
             cpu, _, memory = (b / a for a, b in zip(small.figures, large.figures, strict=True))
             against = f"against {before[0] if before else 0} interfaces, {large.load}"
-            print(f"countermon {against}: CPU {cpu:.1f}x, memory {memory:.1f}x")
+            print(f"{large.name} {against}: CPU {cpu:.1f}x, memory {memory:.1f}x")
         before = interfaces, ours
     return 0
 
