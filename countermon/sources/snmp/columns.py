@@ -51,14 +51,18 @@ def wide_bytes_are_dead(row: Mapping[str, int]) -> bool:
     )
 
 
-def choose(row: Mapping[str, int], wide_has_moved: bool, wide_is_suspect: bool) -> ColumnChoice:
+def choose(
+    row: Mapping[str, int], wide_has_moved: bool, wide_is_suspect: bool, wide_is_dead: bool = False
+) -> ColumnChoice:
     """`row` holds every counter that the agent has, by column.
 
-    `wide_has_moved` is this row's past; `wide_is_suspect` comes from the agent's other rows.
+    `wide_has_moved` and `wide_is_dead` are this row's past; `wide_is_suspect` comes from the
+    agent's other rows.
     """
     wide, narrow = (sum(column in row for column in pair) for pair in (mib.HC_OCTETS, mib.OCTETS))
     doubtful = bool(wide and narrow and not wide_has_moved and not wide_bytes_move(row))
     use_wide = wide >= narrow and not (doubtful and (wide_is_suspect or wide_bytes_are_dead(row)))
+    use_wide &= not (wide_is_dead and wide == narrow)
     octets, others = (mib.HC_OCTETS, mib.OCTETS) if use_wide else (mib.OCTETS, mib.HC_OCTETS)
 
     packets = {

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from countermon import clock
 from countermon.config.snmp.targets import SnmpTarget
-from countermon.core.reading import COUNTERS, SECOND_NS
+from countermon.core.reading import BYTES, COUNTERS, SECOND_NS, SIDES
 from countermon.sources.poll import Sample
 from countermon.sources.snmp import mib
 from countermon.sources.snmp.client import BrokenWalk, Client
@@ -98,9 +98,15 @@ class Reader:
                     f"snmpd stopped counting {row.device} when it was renamed to "
                     f"{row.label.description}; restart snmpd"
                 )
+            if row.unreadable:
+                return self._unreadable(row)
         if self.samples and all(set(s.reading.values) == {None} for s in self.samples):
             return f"{self._target.address} lists its interfaces, but gives no counter when asked"
         return self._table.broken_walk
+
+    def _unreadable(self, row: IfRow) -> str:
+        address = self._target.address
+        return f"{address} sends no number for the bytes of {row.device}; exclude that interface"
 
     async def _survey(self) -> None:
         reply = await self.client.greet([mib.SYS_OBJECT_ID, mib.SYS_NAME])
@@ -164,6 +170,13 @@ class Reader:
             if row.frozen:  # its values would say that nothing passes
                 blank = sample.reading._replace(values=(None,) * len(COUNTERS))
                 sample = sample._replace(reading=blank)
+            if row.unreadable:
+                if not row.warned:  # a poll has one error, which names only the first
+                    _log.warning("%s", self._unreadable(row))
+                    row.warned = True
+                if all(sample.reading.values[BYTES + side] is None for side in SIDES):
+                    read.pop(row, None)  # or it would pass for a sound and idle port
+                    continue
             if row.may_be_another_port(sample.reading):
                 doubted.append(row)
             read[row] = sample

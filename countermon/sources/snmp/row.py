@@ -8,10 +8,11 @@ from typing import Any
 
 from countermon.core.reading import BYTES, COUNTERS, PACKETS, RX, SIDES, Hints, Reading
 from countermon.sources.poll import Info, Sample
-from countermon.sources.snmp import columns
+from countermon.sources.snmp import columns, mib
 from countermon.sources.snmp.columns import ColumnChoice
 from countermon.sources.snmp.names import Label
 from countermon.sources.snmp.session import Value
+from countermon.sources.snmp.witness import Witness
 
 PATIENCE_POLLS = 3
 """A column is given up after this many polls without it. A change of columns loses a step,
@@ -19,11 +20,22 @@ whereas one that comes back loses nothing."""
 
 _NARROW = 1 << 32
 _WIDE = 1 << 64
+_WIDE_BYTES = 8
 
 
 def number(value: Value | None) -> int | None:
     """None for whatever cannot be a counter."""
     return value if isinstance(value, int) and 0 <= value < _WIDE else None
+
+
+def counter(value: Value | None) -> int | None:
+    """Also reads a Counter64 that is sent as its 8 bytes, the highest first.
+
+    The first must be zero, as it is below 72 PB. That tells it from text.
+    """
+    if isinstance(value, bytes) and len(value) == _WIDE_BYTES and not value[0]:
+        return int.from_bytes(value, "big")
+    return number(value)
 
 
 @cache
@@ -43,8 +55,14 @@ class IfRow:
         self.frozen = False
         self.wide_has_moved = False
         self.wide_is_counter32 = False
+        self.unreadable = False  # the agent sends something else for a byte counter
+        self.warned = False
+        self.witness = Witness()
         self.plan: ColumnChoice | None = None
-        self.oids: list[str] = []
+        self.oids: list[str] = []  # the plan's and the witness's
+        self._planned: list[str] = []
+        self._witnessed: dict[str, str] = {}  # by column
+        self._planned_as_dead = False
         self.needs_plan = True
         self.last: Reading | None = None
         self._misses = 0
@@ -55,18 +73,40 @@ class IfRow:
         self._misses = PATIENCE_POLLS - 1 if guess else 0
         if plan != self.plan:
             self.plan = plan
-            self.oids = [f"{column}.{self.index}" for group in plan.sums for column in group]
+            self._planned = [f"{column}.{self.index}" for group in plan.sums for column in group]
             self._spans = _spans(plan)
-            self._pick = itemgetter(*self.oids, *self.oids[:1]) if self.oids else None
+            self._pick = itemgetter(*self._planned, *self._planned[:1]) if self._planned else None
+        self._list_oids()
+
+    def _list_oids(self) -> None:
+        narrow, wide = (
+            {pair[side]: f"{pair[side]}.{self.index}" for side in self.witness.unproven}
+            for pair in (mib.OCTETS, mib.HC_OCTETS)
+        )
+        self._witnessed = narrow | wide
+        self.oids = list(dict.fromkeys([*narrow.values(), *self._planned, *wide.values()]))
+
+    def counters_in(self, reply: Mapping[str, Value]) -> dict[str, int]:
+        """Every counter of this row, by column. Strings are a last resort."""
+        sent = {column: reply.get(f"{column}.{self.index}") for column in columns.ALL}
+        read = number if all(number(sent[c]) is not None for c in mib.OCTETS) else counter
+        found = {c: n for c, value in sent.items() if (n := read(value)) is not None}
+        self.unreadable = any(
+            any(sent[c] is not None for c in either) and found.keys().isdisjoint(either)
+            for either in zip(mib.OCTETS, mib.HC_OCTETS, strict=True)
+        )
+        return found
 
     def replan(self, found: Mapping[str, int], wide_is_suspect: bool) -> None:
         """`found` holds every counter that the agent has for this row, by column."""
+        self.witness.see(found, is_poll=False)
         self.wide_has_moved |= columns.wide_bytes_move(found)
         lacking = self.plan and any(c not in found for group in self.plan.sums for c in group)
         if lacking and self._misses < PATIENCE_POLLS:
             self.needs_plan = False
         else:
-            self.follow(columns.choose(found, self.wide_has_moved, wide_is_suspect))
+            dead = self._planned_as_dead = self.witness.wide_is_dead
+            self.follow(columns.choose(found, self.wide_has_moved, wide_is_suspect, dead))
 
     def sample(self, reply: Mapping[str, Value], time_ns: int, uptime_ticks: int | None) -> Sample:
         plan = self.plan
@@ -78,8 +118,15 @@ class IfRow:
             self._misses = 0
         if sums[-1]:
             self.needs_plan = True
+        if self.unreadable:
+            self.unreadable = None in sums[BYTES : BYTES + len(SIDES)]
+        if self._witnessed:
+            self._hear_witness(reply)
+            if plan.byte_columns == columns.WIDE_BYTES:
+                for side in self.witness.polls_behind:  # it would say that nothing passed
+                    sums[BYTES + side] = None
         # net-snmp serves no received unicast packets until its cache has held a row twice.
-        if self.net_snmp and sums[PACKETS + RX] and not reply.get(self.oids[0]):
+        if self.net_snmp and sums[PACKETS + RX] and not reply.get(self._planned[0]):
             sums[PACKETS + RX] = 0
         narrow_packets = plan.packet_columns != columns.WIDE_PACKETS
         for side in SIDES:
@@ -115,6 +162,13 @@ class IfRow:
                 return True
         return False
 
+    def _hear_witness(self, reply: Mapping[str, Value]) -> None:
+        found = {column: number(reply.get(oid)) for column, oid in self._witnessed.items()}
+        self.witness.see(found, is_poll=True)
+        self.needs_plan |= self.witness.wide_is_dead != self._planned_as_dead
+        if len(self._witnessed) != 2 * len(self.witness.unproven):
+            self._list_oids()
+
     def _sums_if_all_is_well(self, reply: Mapping[str, Value]) -> list[int | None] | None:
         """The common case, with the checks left to builtins."""
         try:
@@ -126,8 +180,8 @@ class IfRow:
         return [sum(part) if (part := found[span]) else None for span in self._spans]
 
     def _sums_with_care(self, reply: Mapping[str, Value]) -> list[int | None]:
-        self._misses += 1
+        found: list[Any] = [counter(reply.get(oid)) for oid in self._planned]
+        self._misses = 0 if found and None not in found else self._misses + 1
         self.needs_plan |= self._misses >= PATIENCE_POLLS
-        found: list[Any] = [number(reply.get(oid)) for oid in self.oids]
         parts = (found[span] for span in self._spans)
         return [sum(part) if part and None not in part else None for part in parts]

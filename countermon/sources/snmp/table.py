@@ -78,9 +78,12 @@ class IfTable:
         include, exclude = self._target.include, self._target.exclude
         rows = [row for row in everything.values() if selected(row.device, include, exclude)]
         for row in rows:
-            moving = any(number(walked[column].get(row.index)) for column in mib.HC_OCTETS)
+            found = {column: number(values.get(row.index)) for column, values in walked.items()}
+            row.witness.see(found, is_poll=False)
+            moving = any(found[column] for column in mib.HC_OCTETS)
             row.wide_has_moved |= moving
-            if row.plan is None and moving and self._columns is columns.ALL:
+            sound = moving and not row.witness.wide_is_dead
+            if row.plan is None and sound and self._columns is columns.ALL:
                 row.follow(columns.BEST, guess=True)
             elif row.plan != columns.BEST:
                 row.needs_plan = True
@@ -95,8 +98,7 @@ class IfTable:
             oids = [f"{column}.{row.index}" for row in batch for column in self._columns]
             reply = await self._client.get([*oids, mib.SYS_UPTIME], self._client.numbers)
             for row in batch:
-                values = ((c, number(reply.get(f"{c}.{row.index}"))) for c in self._columns)
-                found[row] = {column: value for column, value in values if value is not None}
+                found[row] = row.counters_in(reply)
         suspect = any(map(columns.wide_bytes_are_dead, found.values())) and not any(
             row.wide_has_moved for row in self.rows
         )

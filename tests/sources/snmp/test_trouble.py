@@ -95,7 +95,8 @@ def test_requests_grow_back_when_the_trouble_is_over(agent, watching):
     watch.rows()
     agent.requests.clear()
     watch.rows()
-    assert max(request.count for request in agent.requests) == 50
+    for kind in (GET, GETBULK):  # whole rows need not fill a request to the last value
+        assert 40 < max(request.count for request in agent.requests if request.kind == kind) <= 50
 
 
 def test_lost_replies_cost_no_byte_and_do_not_shrink_requests(agent, watching):
