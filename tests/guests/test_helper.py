@@ -183,6 +183,25 @@ def test_the_two_domains_of_a_localhost_migration_are_one_guest(dom0, guest_key)
     assert dom0.keys(guest_key) == {"vif1.0": key, "vif2.0": key}
 
 
+@pytest.mark.parametrize("guest_key", ["name", "uuid", "mac"])
+@pytest.mark.parametrize("suffix", ["-1", "-12"])
+def test_a_guest_keeps_its_key_when_xend_numbers_its_vm_path(dom0, guest_key, suffix):
+    its_uuid = uuid(7)[:24] + "123456789012"  # whose own end looks like such a number
+    dom0.start(1, "web", its_uuid, mac="00:16:3e:00:00:01")
+    (key,) = dom0.keys(guest_key).values()
+    dom0.start(2, "web", its_uuid + suffix, mac="00:16:3e:00:00:01")
+    assert dom0.keys(guest_key) == {"vif1.0": key, "vif2.0": key}
+    dom0.unplug("vif1.0")
+    assert dom0.keys(guest_key) == {"vif2.0": key}
+    assert dom0.owners(guest_key) == {"vif2.0": Owner(key, "0", "web", its_uuid)}
+
+
+@pytest.mark.parametrize("suffix", ["-", "-x", "1", "-1-1"])
+def test_any_other_text_after_a_uuid_makes_it_none(dom0, suffix):
+    dom0.start(1, "web", uuid(1) + suffix)
+    assert dom0.keys() == {}
+
+
 def test_xapis_temporary_uuids_make_no_namesake(dom0):
     dom0.use_xapi()
     dom0.start(1, "web", uuid(7))
