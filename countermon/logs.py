@@ -22,6 +22,7 @@ FIELDS = ("event", "device", "target", "guest")
 """Keys of `extra=` that become journal fields, in capitals."""
 
 JOURNAL_SOCKET = "/run/systemd/journal/socket"
+JOURNAL_STREAM_SOCKET = "/run/systemd/journal/stdout"
 
 MAX_WAITING_RECORDS = 10_000
 """A line about every interface of the largest host at once."""
@@ -152,7 +153,17 @@ def _in_journal() -> bool:
         stderr = os.fstat(_STDERR)
     except OSError:
         return False
-    return os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}"
+    named = os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}"
+    return named or _stderr_leads_to_journald()
+
+
+def _stderr_leads_to_journald() -> bool:
+    """systemd before 231 sets no JOURNAL_STREAM."""
+    try:
+        with socket.fromfd(_STDERR, socket.AF_UNIX, socket.SOCK_STREAM) as stream:
+            return bool(stream.getpeername() == JOURNAL_STREAM_SOCKET)
+    except OSError:  # not a socket
+        return False
 
 
 def _one_line(text: str) -> str:

@@ -105,3 +105,21 @@ log.warning("narrow", extra={"device": "vif1.0", "guest": "a\nPRIORITY=0", "targ
 def test_without_the_journal_socket_the_line_goes_to_stderr_with_its_priority(tmp_path):
     code = IN_JOURNAL + 'logs.for_daemon("info"); log.error("store failed")'
     assert stderr_of(code, cwd=tmp_path) == ["<3>store failed"]
+
+
+@pytest.mark.parametrize(
+    ("peer", "line"), [("stdout", "<3>store failed"), ("supervisor", "Z error: store failed")]
+)
+def test_without_journal_stream_the_peer_of_stderr_decides(tmp_path, monkeypatch, peer, line):
+    monkeypatch.chdir(tmp_path)
+    code = """
+logs.JOURNAL_SOCKET, logs.JOURNAL_STREAM_SOCKET = "journal", "stdout"
+logs.for_daemon("info"); log.error("store failed")
+"""
+    with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as stderr:
+        listener.bind(peer)
+        listener.listen()
+        stderr.connect(peer)
+        subprocess.run(python(code), stderr=stderr, check=True)
+        with listener.accept()[0] as stream:
+            assert stream.recv(4096, socket.MSG_DONTWAIT).decode().endswith(f"{line}\n")
