@@ -12,7 +12,8 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from old_units import PREFIX, for_systemd_219
+import bundle_layout
+from bundle_layout import PREFIX
 from staging import ROOT, BuildError, build_wheel, copy, deliver, pip, run
 
 PYTHON_VERSION = "3.13"
@@ -44,7 +45,9 @@ def build(work: Path) -> Path:
     copy(ROOT / "packaging/bundle_files/countermon", bundle / "bin/countermon")
     (bundle / "systemd").mkdir()
     for unit in (ROOT / "systemd").glob("*.service"):
-        (bundle / "systemd" / unit.name).write_text(for_systemd_219(unit.read_text()))
+        (bundle / "systemd" / unit.name).write_text(bundle_layout.unit(unit.read_text()))
+    snmpd_pass = bundle / "etc/snmpd-pass.conf"
+    snmpd_pass.write_text(bundle_layout.snmpd_pass(snmpd_pass.read_text()))
     run(bundle / "bin/countermon", "--version")
     archive = work / f"{bundle.name}.tar.gz"
     with tarfile.open(archive, "w:gz", format=tarfile.GNU_FORMAT, compresslevel=6) as tar:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from countermon.cli.main import COMMANDS
+from tests.packaging import manual
 from tests.packaging.builds import CONFIG, Service, build, run_and_check_work
 from tests.rigs import needs
 from tests.rigs.container import Container
@@ -170,3 +171,52 @@ def test_it_refuses_to_replace_another_install_but_takes_over_its_store(machine)
     machine.run("/root/bundle/install")
     assert machine.run("stat", "-c%U", "/var/lib/countermon/evidence").stdout == "countermon\n"
     assert Service(machine).scrape().value("countermon_store_up") == 1
+
+
+def test_snmpds_lines_name_the_bundle_and_are_replaced_only_if_unedited(machine):
+    lines = "/etc/countermon/snmpd-pass.conf"
+    assert machine.run("/root/bundle/install").stderr == ""  # no warning, as this is no XenServer
+    shipped = machine.path(lines).read_text()
+    (command,) = set(re.findall(r"^pass_persist \S+ (.*)", shipped, re.MULTILINE))
+    assert machine.run("env", "PATH=/usr/bin", *command.split(), input="PING\n").stdout == "PONG\n"
+
+    for path in (lines, "/opt/countermon/etc/snmpd-pass.conf"):
+        machine.write(path, "# of an earlier version\n")
+    machine.run("/root/bundle/install")
+    assert machine.path(lines).read_text() == shipped
+
+    machine.write(lines, "# ours\n")
+    assert f"Kept your {lines}" in machine.run("/root/bundle/install").stdout
+    assert machine.path(lines).read_text() == "# ours\n"
+
+
+def test_the_manuals_backup_survives_a_version_upgrade_of_the_host(machine, tmp_path):
+    def usage(host):
+        rows = json.loads(host.run("countermon", "usage", "--json").stdout)["usage"]
+        return {row["guest"]: row["received_bytes"] for row in rows}
+
+    service = Service(machine)
+    service.pretend_to_be_a_dom0()
+    machine.write("/etc/xensource-inventory", "PRODUCT_BRAND='XCP-ng'\n")
+    machine.write(CONFIG, "guest_key: name\n", 0o644)
+    assert "version upgrade" in machine.run("/root/bundle/install").stderr
+    machine.run("chgrp", "countermon", CONFIG)
+    machine.path(CONFIG).chmod(0o640)
+    service.both_guests_are_named()
+    service.send_to_the_guest()
+    service.usage_is_what_the_kernel_counted()
+    machine.run("sh", "-ec", manual.commands("install.md", "tar -czf"))
+    before = usage(machine)
+
+    upgraded = Container(tmp_path / "upgraded")
+    archive = "/root/countermon-host.tar.gz"
+    shutil.copy(machine.path(archive), upgraded.path(archive))
+    with upgraded:
+        old_id = machine.run("id", "-g", "countermon").stdout.strip()
+        upgraded.run("groupadd", "--gid", old_id, "newcomer")
+        Service(upgraded).pretend_to_be_a_dom0()
+        upgraded.run("sh", "-ec", manual.commands("install.md", "tar -xzpf"))
+        Service(upgraded).both_guests_are_named()
+        assert upgraded.run("stat", "-c%G", CONFIG).stdout == "countermon\n"
+        assert Service(upgraded).scrape().value("countermon_store_up") == 1
+        assert usage(upgraded)["web"] >= before["web"] > 0

@@ -9,6 +9,7 @@ import uuid
 import pytest
 
 from countermon.cli.main import COMMANDS
+from tests.packaging import old_systemd
 from tests.packaging.builds import CONFIG, Service, build
 from tests.rigs import needs
 from tests.rigs.container import BOOT_TARGETS, FILES, KEPT_AT_BOOT, Container
@@ -111,6 +112,27 @@ def test_it_starts_upgrades_with_state_and_config_kept_and_removes_cleanly(machi
     assert any(machine.path("/var/lib/private/countermon").iterdir())
     machine.run("dpkg", "--purge", "countermon")
     assert service.files() == set()
+
+
+def test_it_makes_the_user_and_folders_that_systemd_219_does_not(debian, packages):
+    fake = "/usr/local/sbin/systemctl"
+    script = '[ "$1" != --version ] || exec echo systemd 219\nexec /bin/systemctl "$@"\n'
+    debian.write(fake, f"#!/bin/sh\n{script}", 0o755)
+    units = [f"/etc/systemd/system/{name}.service" for name in ("countermon", "countermon-guests")]
+    try:
+        debian.run("dpkg", "--unpack", f"/root/packages/{packages[0].name}")
+        for unit in units:
+            packaged = debian.run("cat", unit.replace("/etc/", "/lib/")).stdout
+            debian.write(unit, old_systemd.as_read_by(219, packaged))
+        debian.run("dpkg", "--configure", "countermon")
+        service = Service(debian)
+        service.both_guests_are_named()
+        assert service.scrape().value("countermon_store_up") == 1
+        assert debian.run("stat", "-c%U", "/var/lib/countermon").stdout == "countermon\n"
+    finally:
+        debian.run("dpkg", "--purge", "countermon")
+        debian.run("rm", "-f", fake, *units)
+        debian.run("userdel", "countermon", check=False)
 
 
 def test_snmp_v3_with_privacy_works_on_debians_cryptography(machine, tmp_path):
