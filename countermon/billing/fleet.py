@@ -88,6 +88,14 @@ class Fleet:
                     f"{name} replaced the damaged {aside.name}; for the time before that, "
                     "add a backup or that file with --state.dir"
                 )
+        for member in self.members:
+            slot_ms = member.shared_slot_ms
+            if member.store is member.line and slot_ms is not None and start_ms <= slot_ms < end_ms:
+                yield (
+                    f"the store of {member.line.host} was cloned in the 5 minutes from "
+                    f"{show(slot_ms)}; in that slot, a guest that ran on both hosts is counted "
+                    "for the busier one, and the rest is in its upper bound"
+                )
         for other, line in self._passed_over:
             yield (
                 f"{other.path} and {line.path} are copies of one store that went separate ways, "

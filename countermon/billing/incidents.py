@@ -28,9 +28,11 @@ def incident_warnings(
             continue
         when = f"from {show(start_ms)} to" if start_ms else "before"
         if kind == "loss":
+            # A copy of this very store would go separate ways, and be passed over.
+            how = "read it on its own" if start_ms else "add it with --state.dir"
             yield (
-                f"lacks usage {when} {show(end_ms)}, because {detail}; "
-                "add any copy that has that time with --state.dir"
+                f"may lack usage {when} {show(end_ms)}, because {detail}; "
+                f"if you have a copy with that time, {how}"
             )
         elif kind == "merged":
             yield (

@@ -70,7 +70,7 @@ def _run(argv: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        if sys.stdout is None and argv[:1] != ["run"]:
+        if sys.stdout is None and argv[:1] not in (["run"], ["backup"]):
             raise UserError("standard output is closed")
         args = build_parser(argv[:1]).parse_args(argv)
         run: Callable[[argparse.Namespace], int] = args.run

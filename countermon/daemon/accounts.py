@@ -122,12 +122,9 @@ class Accounts:
             self.book(interface, time_ns)
         if share.name_due_ns is None:
             self._release(interface, time_ns, interface.tally())
-        # Each ends where the next begins, since another interface may have had the name after it.
-        ends = [
-            *(each.since_ms - 1 for each in share.listed_as[1:]),
-            self._outbox.wall_ms(now_ns()),
-        ]
-        for (device, since_ms), until_ms in zip(share.listed_as, ends, strict=False):
+        for device, since_ms, until_ms in share.listed_as:
+            if device == interface.device:  # it has the name still, and events come before spans
+                until_ms = max(until_ms, self._outbox.wall_ms(now_ns()))
             claim = Claim(target, device, since_ms, owner.guest, owner.nic, until_ms)
             self._outbox.claims.append(claim)
         self._outbox.names.append(GuestName(target, owner.guest, owner.name, owner.uuid))
@@ -209,9 +206,7 @@ class Accounts:
             else:
                 device, vif = interface.device, interface.info.vif
                 who = device, False, str(vif[1] if vif else 0)
-                if not share.listed_as or share.listed_as[-1].device != device:
-                    former = share.listed_as[-MOST_FORMER_NAMES:]
-                    share.listed_as = *former, Listing(device, start_ms)
+                share.listed_as = _listed(share.listed_as, Listing(device, start_ms, end_ms))
             times = start_ms, end_ms, end_ms - start_ms if watched else 0
             amounts = map(sub, tally, share.booked)
             listed_ms = 0 if share.owner else share.listed_as[-1].since_ms
@@ -229,3 +224,11 @@ def _since_base(interface: Interface, totals: tuple[int, int]) -> tuple[int, int
     if interface.awaiting_zero:
         return 0, 0
     return totals[0] - interface.share.base_rx, totals[1] - interface.share.base_tx
+
+
+def _listed(listings: tuple[Listing, ...], new: Listing) -> tuple[Listing, ...]:
+    """The last listing grows to hold the new one, both ways, since the clock may have stepped."""
+    if not listings or listings[-1].device != new.device:
+        return *listings[-MOST_FORMER_NAMES:], new
+    *former, (device, since_ms, until_ms) = listings
+    return *former, Listing(device, min(since_ms, new.since_ms), max(until_ms, new.until_ms))

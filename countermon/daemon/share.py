@@ -25,6 +25,7 @@ class Listing(NamedTuple):
 
     device: str
     since_ms: int
+    until_ms: int = 0
 
 
 @dataclass(slots=True)

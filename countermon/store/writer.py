@@ -44,7 +44,10 @@ class StoreWriter:
         host: str,
         retention_months: int,
         clock: Callable[[], float] = time.time,
+        *,
+        expected: LastCommit | None = None,
     ) -> None:
+        """`expected` is what the file held when it could only be read."""
         self.set_aside: Path | None = None  # the latest damaged file
         self.mishaps: list[str] = []  # what befell the file; the caller takes them for the log
         self.path = directory / layout.FILE_NAME
@@ -52,18 +55,18 @@ class StoreWriter:
         self.retention_months = retention_months
         self._clock = clock
         self._file: OpenFile | None = None
-        self._last: LastCommit | None = None
+        self._last = expected
         self._losses: list[Incident] = []  # for the next commit
         with self._as_store_error():
             self._open()
 
+    @property
+    def last_commit(self) -> LastCommit | None:
+        return self._last
+
     def state(self) -> bytes | None:
         """The blob of the last commit; None in a new store."""
         return self._last.state if self._last else None
-
-    @property
-    def committed_ms(self) -> int:
-        return self._last.time_ms if self._last else 0
 
     def was_tampered_with(self) -> bool:
         """The next commit will see to it."""
@@ -123,7 +126,9 @@ class StoreWriter:
         if ours and ours.number and found[:2] != ours[:2]:
             older_copy = found.identity == ours.identity and found.number < ours.number
             since_ms = found.time_ms if older_copy else 0
-            self._note_loss(since_ms, ours.time_ms, "was overwritten while the daemon ran")
+            self._note_loss(
+                since_ms, ours.time_ms, "was overwritten or deleted while the daemon ran"
+            )
         return self._file
 
     def _put_back(self, file: OpenFile) -> None:
@@ -151,7 +156,9 @@ class StoreWriter:
         self.close()
         aside = self._free_name(layout.SET_ASIDE_PREFIX)
         files.move(self.path, aside)
-        until_ms = self._last.time_ms if self._last else self._now_ms()
+        # The clock may be far behind after a power cut.
+        until_ms = max(self._now_ms(), aside.stat().st_mtime_ns // 1_000_000)
+        until_ms = self._last.time_ms if self._last else until_ms
         self.set_aside, self._last = aside, None
         self._note_loss(0, until_ms, f"was damaged ({damage}), and is kept as {aside.name}")
 
@@ -191,7 +198,9 @@ class StoreWriter:
         db, now_ms, host = file.db, self._now_ms(), storable(self.host)
         if not layout.is_upgraded(db):
             files.upgrade(db)
+        db.execute("PRAGMA shrink_memory")  # so that the checks read the disk
         checksums = file.triggers.begin()
+        checksums.check("series", "names", "runs", "incidents")  # the large ones, once a day
         if prune_on_new_day(db, checksums, now_ms, self.retention_months):
             file.usage.forget_series()
         for batch in batches:
@@ -218,10 +227,10 @@ class StoreWriter:
         return LastCommit(identity, number, now_ms, state)
 
 
-def last_state(directory: Path) -> bytes | None:
-    """The daemon's state from a store that cannot be written just now; None if unreadable."""
+def last_commit(directory: Path) -> LastCommit | None:
+    """Of a store that cannot be written just now; None if unreadable."""
     try:
-        return files.inspect(directory / layout.FILE_NAME).state
+        return files.inspect(directory / layout.FILE_NAME)
     except (*_FAILURES, UserError):
         return None
 

@@ -170,3 +170,4 @@ def test_a_guest_that_runs_on_both_clones_is_within_its_bounds(tmp_path):
     write(two, [span("web1", MARCH + 1000, 30, length=1000)], host="xen2")
     (row,) = usage([one, two])
     assert 130 == row["sent_bytes"] < 150 <= row["sent_max_bytes"]
+    assert "was cloned" in ask("usage", [one, two]).err

@@ -27,7 +27,7 @@ from countermon.daemon.persistence.saved_state import (
 from countermon.daemon.share import Listing, Share, Tally
 from countermon.guests.owners import Owner
 from countermon.sources.poll import Info
-from countermon.store.records import Batch, Claim, GuestName, Span, StoredEvent
+from countermon.store.records import FOREVER_MS, Batch, Claim, GuestName, Span, StoredEvent
 
 Record = Sequence[Any]
 
@@ -112,7 +112,7 @@ def _interface(
         base_rx=base[0],
         base_tx=base[1],
         name_due_ns=name_due_ns,
-        listed_as=tuple(Listing(*listing) for listing in listed_as),
+        listed_as=tuple(Listing(name, since_ms, FOREVER_MS) for name, since_ms in listed_as),
     )
     return SavedInterface(
         device=device,

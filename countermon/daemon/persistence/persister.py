@@ -26,10 +26,11 @@ from countermon.daemon.wall_clock import wall_offset_ns
 from countermon.errors import UserError
 from countermon.sources.kernel.scan import boot_id
 from countermon.store.errors import StoreError
+from countermon.store.files import LastCommit
 from countermon.store.flush import FlushListener
 from countermon.store.lock import DirectoryLock
 from countermon.store.records import SLOT_SECONDS, Batch, Incident
-from countermon.store.writer import StoreWriter, last_state
+from countermon.store.writer import StoreWriter, last_commit
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +73,7 @@ class Persister:
         self._captured = self._committed = 0  # the numbers of the last capture and commit
         self._captures: dict[Target, Capture] = {}
         self._journalled: object = None
+        self._read_at_start: LastCommit | None = None
         self._started_ns, self._knows_stored_state = now_ns(), False
         self._packed: list[tuple[list[bytes], bytes]] = []  # by target
         self._capturing, self._committing = threading.Lock(), threading.Lock()
@@ -95,7 +97,7 @@ class Persister:
                 self._journal.close()
                 self._journalled = None
         self._writer = self._writer or StoreWriter(
-            self._directory, self.host, self.retention_months
+            self._directory, self.host, self.retention_months, expected=self._read_at_start
         )
         self._writer.host, self._writer.retention_months = self.host, self.retention_months
         return self._writer
@@ -105,7 +107,9 @@ class Persister:
             self.failures += 1
             if part not in self._errors:
                 log.error(
-                    "%s; polling goes on, and the store catches up later", error, extra=_EVENT
+                    "%s; polling goes on, and the store catches up if mended before a stop",
+                    error,
+                    extra=_EVENT,
                 )
             self._errors[part] = str(error)
         elif self._errors.pop(part, None) and not self._errors:
@@ -115,14 +119,17 @@ class Persister:
 
     def restore(self) -> None:
         """Give the targets what was saved. Call it before the first poll."""
-        packed = self._writer.state() if self._writer else last_state(self._directory)
-        committed = _decode(packed) if packed else None
+        last = self._writer.last_commit if self._writer else last_commit(self._directory)
+        committed = _decode(last.state) if last and last.state else None
+        self._read_at_start = last
         self._knows_stored_state = committed is not None
         noted = self._newest_journal()
         self._committed = committed.header.number if committed else 0
         fits = noted is not None and noted.header.after <= self._committed
         if noted and committed:
             fits = fits and noted.header.lineage == committed.header.lineage
+        if last and noted and not fits and not (self._writer and self._writer.mishaps):
+            self._note_outdated_store(last, noted)
         state = noted if noted and fits and noted.header.number > self._committed else committed
         if state is None:
             return
@@ -138,6 +145,21 @@ class Persister:
                 self._backlog.add(pending.number, pending.batch)
         for batch in restore.restore_targets(self._targets(), state, same_boot, not whole):
             self._backlog.add(self._captured + 1, batch)
+
+    def _note_outdated_store(self, last: LastCommit, journal: SavedState) -> None:
+        """The journal is of a daemon that had counted more than the store holds."""
+        polls = (each.times for each in journal.targets)
+        until_ns = max(((t.polled_ns or 0) + t.wall_offset_ns for t in polls), default=0)
+        since_ms = last.time_ms if last.state else 0
+        if since_ms < until_ns // MILLISECOND_NS:
+            cause = "its file was deleted, restored or unreadable, and is older than the journal"
+            self._note_loss(Incident("loss", since_ms, until_ns // MILLISECOND_NS, detail=cause))
+
+    def _note_loss(self, loss: Incident) -> None:
+        with self._capturing:
+            self._backlog.add(self._captured + 1, Batch(incidents=[loss]))
+        self.failures += 1
+        log.error("the store may lack usage, because %s", loss.detail, extra=_EVENT)
 
     def _newest_journal(self) -> SavedState | None:
         states = [restore.decode(data or b"") for data in self._journal.read()]
@@ -281,21 +303,18 @@ class Persister:
 
     def _close_late_state(self, writer: StoreWriter) -> None:
         """If the store holds state that we did not start from, the downtime was never counted."""
-        packed = None if self._knows_stored_state else writer.state()
+        last = None if self._knows_stored_state else writer.last_commit
         self._knows_stored_state = True
-        if packed is None:
+        if last is None or last.state is None:
             return
-        cause = "the daemon could not read its saved state when it started"
+        cause = "the daemon could not read its saved state, and so missed its own downtime"
         started_ms = (self._started_ns + wall_offset_ns()) // MILLISECOND_NS
-        batches = [Batch(incidents=[Incident("loss", writer.committed_ms, started_ms, 0, cause)])]
-        if state := _decode(packed):
-            same_boot = state.header.boot_id == self._boot_id
-            batches += restore.close_late_state(self._targets(), state, same_boot, self._started_ns)
-        with self._capturing:
-            for batch in batches:
-                self._backlog.add(self._captured + 1, batch)
-        self.failures += 1
-        log.error("%s, so the traffic of its downtime is not counted", cause, extra=_EVENT)
+        self._note_loss(Incident("loss", last.time_ms, started_ms, detail=cause))
+        if state := _decode(last.state):
+            targets, same_boot = self._targets(), state.header.boot_id == self._boot_id
+            with self._capturing:
+                for batch in restore.close_late_state(targets, state, same_boot, self._started_ns):
+                    self._backlog.add(self._captured + 1, batch)
 
     def _was_tampered_with(self) -> bool:
         with self._committing, self._noting_errors():
@@ -339,7 +358,8 @@ class Persister:
             self._listener.close()
         if self._thread.ident:
             self._thread.join()
-            self.commit(stopped=True)
+            if not self.commit(stopped=True):
+                log.error("stopping with usage that is not in the store", extra=_EVENT)
         self._journal.close()
         if self._writer:
             self._writer.close()

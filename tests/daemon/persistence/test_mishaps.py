@@ -93,10 +93,10 @@ def test_a_store_that_is_cut_short_is_replaced_and_reports_say_what_is_gone(web,
     web.set("vif1.0", rx_bytes=1020)
     assert web.persister.commit()
     sent, _, warnings = month(web)
-    assert sent == 20 and "lacks usage before 2027-01-15" in warnings
+    assert sent == 20 and "may lack usage before 2027-01-15" in warnings
     assert "was damaged" in errors(caplog) and web.value("store_failures_total") == 1
     sent, _, warnings = month(web, "2027-01", backup)
-    assert sent == 1020 and "lacks usage" not in warnings
+    assert sent == 1020 and "may lack usage" not in warnings
     assert month(web, "2027-02") == (0, 0, "")
 
 
@@ -108,7 +108,7 @@ def test_a_backup_copied_over_the_running_store_loses_only_the_time_since(web, c
     path.write_bytes(backup.read_bytes())
     web.set("vif1.0", rx_bytes=1023)
     sent, _, warnings = month(web)
-    assert sent == 1003 and "lacks usage from 2027-01-15T08:00:35" in warnings
+    assert sent == 1003 and "may lack usage from 2027-01-15T08:00:35" in warnings
     assert "was overwritten" in errors(caplog) and web.value("store_failures_total") == 1
     assert month(web, "2026-12") == (0, 0, "")
 
@@ -136,7 +136,7 @@ def test_state_that_is_read_late_puts_the_downtime_in_the_upper_bound(
     web.tree.set("vif1.0", rx_bytes=10**11)
     with monkeypatch.context() as broken:
         broken.setattr(StoreWriter, "_open", fail(StoreError("permission denied")))
-        broken.setattr(persister, "last_state", lambda _: None)
+        broken.setattr(persister, "last_commit", lambda _: None)
         web.start()
         if killed_meanwhile:
             web.kill()
@@ -220,3 +220,59 @@ def test_a_name_used_again_while_the_store_is_down_bills_each_guest_its_own(
     found = {guest: octets for guest, octets in web.usage().items() if octets}
     assert found == {"web": 1000, "first": 600, "second" if second_named else "vif7.0": 90}
     assert ("its times are less exact" in month(web)[2]) == (most_spans == 4)
+
+
+@pytest.mark.parametrize("mend", ["an older copy", "deletion"])
+def test_a_store_that_could_only_be_read_and_is_then_swapped_warns(web, monkeypatch, mend):
+    path, backup = web.config.state_dir / "countermon.db", web.folder / "backup.db"
+    assert cli("backup", backup, "--state.dir", path.parent).code == 0
+    web.set("vif1.0", rx_bytes=1020)
+    web.stop()
+    with monkeypatch.context() as broken:
+        broken.setattr(StoreWriter, "_open", fail(StoreError("permission denied")))
+        web.start()
+    path.unlink() if mend == "deletion" else shutil.copy(backup, path)
+    assert web.persister.commit()
+    assert "may lack usage" in month(web)[2]
+
+
+@pytest.mark.parametrize("end", ["kill", "stop"])
+def test_a_store_deleted_while_no_daemon_ran_is_missed_at_the_next_start(web, caplog, end):
+    getattr(web, end)()
+    (web.config.state_dir / "countermon.db").unlink()
+    web.start()
+    assert "may lack usage before 2027-01-15" in month(web)[2]
+    assert "older than the journal" in errors(caplog) and web.value("store_failures_total") == 1
+
+
+def test_damage_found_while_the_clock_shows_1970_still_marks_the_lost_months(web):
+    web.stop()
+    os.truncate(path := web.config.state_dir / "countermon.db", 100)
+    os.utime(path, ns=(web.wall_ns, web.wall_ns))
+    web.wall_ns = 100 * SECOND
+    web.start()
+    assert "may lack usage before 2027-01-15" in month(web)[2]
+
+
+def test_damage_that_leaves_the_files_time_alone_is_found_at_the_next_commit(web, caplog):
+    path = web.config.state_dir / "countermon.db"
+    before = path.stat()
+    with path.open("r+b") as file:
+        data = file.read().replace(b"localweb", b"localwex")
+        file.seek(0)
+        file.write(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert web.persister.commit()
+    assert "was damaged" in errors(caplog) and web.value("store_failures_total") == 1
+
+
+@pytest.mark.parametrize("steps", [[-20], [3600, -3600], [-3600]])
+def test_a_late_name_gets_every_byte_though_the_clock_stepped(web, steps):
+    web.tree.set("vif7.0", ifindex=7, rx_bytes=0)
+    for number, seconds in enumerate([0, *steps], 1):
+        web.wall_ns += seconds * SECOND
+        web.set("vif7.0", rx_bytes=100 * number)
+        web.persister.commit()
+    web.name(late=(7, "vif7.0"))
+    web.poll()
+    assert web.usage()["late"] == 100 * (1 + len(steps))
