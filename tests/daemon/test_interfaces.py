@@ -75,11 +75,12 @@ def test_churn_leaves_neither_series_nor_memory_behind(rig):
     rig.start()
     tracemalloc.start()
     try:
-        sizes = [churn(first) for first in (100, 300, 500)]
+        sizes = [churn(first) for first in (100, 300, 500, 700)]
     finally:
         tracemalloc.stop()
     assert len(rig.scrape().find("countermon_receive_bytes_total")) == 60
-    assert sizes[2] - sizes[1] < 150 * 1000  # a series takes some 10 kB
+    # An interface takes some 10 kB. In any one round, a table of Python's own may double.
+    assert min(sizes[2] - sizes[1], sizes[3] - sizes[2]) < 150 * 1000
 
 
 def test_a_counter_near_its_limit_is_polled_faster_and_slower_again(rig, caplog):
