@@ -62,4 +62,5 @@ def test_usage_is_up_to_the_second_and_a_restored_backup_counts_no_byte_twice(ho
     host.tree.set("vif1.0", rx_bytes=10**12 + 7000, tx_bytes=10**12 + 14_000)
     with host.running() as running:
         running.wait_polls(3)
-        assert host.usage(backup, host.state) == (("web1", 7000, 14_000), [])
+        totals, (warning,) = host.usage(backup, host.state)
+        assert totals == ("web1", 7000, 14_000) and "restored" in warning

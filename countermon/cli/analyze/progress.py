@@ -1,6 +1,6 @@
 """The progress of a long read, on standard error if that is a terminal."""
 
-import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +14,7 @@ QUIET_SECONDS = 0.5
 @contextmanager
 def progress_bar() -> Iterator[OnProgress]:
     show_from = time.monotonic() + QUIET_SECONDS
-    is_terminal = os.isatty(2)
+    is_terminal = bool(sys.stderr and sys.stderr.isatty())
     show: OnProgress | None = None
 
     def on_progress(doing: str, done: int, total: int | None) -> None:

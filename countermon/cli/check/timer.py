@@ -1,7 +1,7 @@
 """The clock of a `check`: its polls, its progress bar and Ctrl-C."""
 
-import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -44,7 +44,7 @@ def _stoppable() -> Iterator[list[int]]:
 
 @contextmanager
 def _progress(duration_ns: int) -> Iterator[Callable[[int], None]]:
-    if not os.isatty(2):
+    if not (sys.stderr and sys.stderr.isatty()):
         yield lambda _: None
         return
     from rich.console import Console
