@@ -5,19 +5,30 @@ from collections.abc import Sequence
 from countermon.billing.fleet import Fleet
 from countermon.billing.period import Calendar, Period
 from countermon.billing.rows import EventRow
+from countermon.store.reader import Name, Series
+from countermon.store.records import StoredEvent
 
 
 def event_rows(
     fleet: Fleet, calendar: Calendar, period: Period, words: Sequence[str]
 ) -> tuple[list[EventRow], list[str]]:
     """The events of the guests or interfaces that `words` name, oldest first, and warnings."""
-    names = fleet.names()
+    names: list[Name | Series] = [s for m in fleet.members for s in m.store.series() if s.name]
+    names += fleet.names()
     name_of = {name.guest: name.name for name in names}
     keys_of = {
         word: {word, *(n.guest for n in names if word == n.name or word.lower() == n.uuid.lower())}
         for word in words
     }
     keys = {key for found in keys_of.values() for key in found if key}
+    # A key may have been another guest's at the time. Format 1 does not say.
+    uuids = {name.uuid.lower() for name in names} & {word.lower() for word in words}
+    any_uuid = {key for word in words if word.lower() not in uuids for key in keys_of[word]}
+
+    def is_wanted(event: StoredEvent) -> bool:
+        theirs = event.guest in any_uuid or not event.uuid or event.uuid.lower() in uuids
+        return (event.guest in keys and theirs) or event.device in keys_of
+
     warnings = list(fleet.warnings([period], calendar.show))
     found = []
     for member in fleet.members:
@@ -25,7 +36,7 @@ def event_rows(
         events = [
             event
             for event in member.store.events(start, end)
-            if not (words and event.device) or event.guest in keys or event.device in keys_of
+            if not (words and event.device) or is_wanted(event)
         ]
         found += [(event, member.host(event.target)) for event in events]
         shown = keys | {event.guest for event in events}

@@ -28,6 +28,7 @@ class Figures(NamedTuple):
     sent_p95_bits_per_second: float
     received_p95_bits_per_second: float
     sum_p95_bits_per_second: float
+    unwatched_slots: int  # its column comes last, after those of a `Bill`
 
 
 class Bill(NamedTuple):
@@ -51,12 +52,13 @@ class UsageRow(NamedTuple):
     def cells(self) -> tuple[object, ...]:
         """In the order of `usage_columns`."""
         part = () if self.part is None else (self.part,)
-        return *self.who, *part, *self.figures, *(self.bill or ())
+        return *self.who, *part, *self.figures[:-1], *(self.bill or ()), self.figures[-1]
 
 
 def usage_columns(by: str | None, bills: bool) -> list[str]:
     part = [SPLIT_COLUMN[by]] if by else []
-    fields = *Who._fields, *part, *Figures._fields, *(Bill._fields if bills else ())
+    *figures, last = Figures._fields
+    fields = *Who._fields, *part, *figures, *(Bill._fields if bills else ()), last
     return [name.removesuffix("_") for name in fields]
 
 

@@ -1,17 +1,18 @@
-"""A guest's slots as arrays: read from the stores, added up and ranked."""
+"""Reads a guest's slots and gaps from the stores, as arrays."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from countermon.billing import gaps, observers
 from countermon.billing.fleet import Member
+from countermon.billing.gaps import Array, Gap
+from countermon.billing.parts import Part, Source
 from countermon.billing.period import Period
-from countermon.config.model import LOCAL
 from countermon.store.layout import (
     AMOUNTS,
     COVERED,
@@ -26,58 +27,62 @@ from countermon.store.layout import (
     SLOT_MS,
 )
 from countermon.store.packing import checked, inflate
-from countermon.store.reader import Series
-
-Array = NDArray[np.int64]
-
-PERCENTILE = 95
-
-_SAMPLE_STEP = 23
-"""Prime, so that a sample does not keep step with hourly or daily jobs."""
+from countermon.store.reader import StoredGap
 
 _WORD = np.dtype("<i8")
 _PADDING = bytes(_WORD.itemsize)
 _OF_A_DAY = np.arange(DAY_SLOTS) * SLOT_MS
 
 
-class Source(NamedTuple):
-    """One NIC of a guest in one store."""
-
-    member: Member
-    series: Series
-
-    @property
-    def host(self) -> str:
-        return self.member.host(self.series.target)
-
-
-class Part(NamedTuple):
-    source: Source
-    amounts: Array  # a row for each of AMOUNTS, a column for each slot
-
-
 class SlotReader:
     def __init__(self) -> None:
         self._recent: dict[Member, dict[int, Array]] = {}
         self._series = cache(lambda member: {each[1:]: each for each in member.store.series()})
+        self._gaps = cache(_gaps_by_series)
 
     def read(self, sources: Sequence[Source], period: Period) -> tuple[Array, list[Part]]:
         """The start of each slot, and the sources that have something in the period.
 
         Days with nothing are left out, so the work does not grow with an empty period.
         """
-        found = [(source, *self._fetch(source, period)) for source in sources]
+        merges, window = observers.may_overlap(sources), period
+        # A slot's figures must not depend on the period, so what they rest on is read whole.
+        while True:
+            margin_ms = (observers.LAG_SLOTS + 1) * SLOT_MS * merges
+            wider = Period(max(window.start_ms - margin_ms, 0), window.end_ms + margin_ms)
+            times, parts = self._read(sources, wider)
+            needed = [g for part in parts for g in part.gaps if merges or g.is_inferred]
+            if window == (window := _holding(window, needed)):
+                break
+        if merges:
+            self._merge(times, parts, wider)
+        cut = slice(*times.searchsorted(period))
+        for part in parts:
+            part.watched = part.watched[:, cut]
+            part.gaps = [gap for gap in part.gaps if _touches(gap.slots, period)]
+        return times[cut], [part for part in parts if part.gaps or any(map(np.any, part.watched))]
+
+    @staticmethod
+    def _merge(times: Array, parts: list[Part], window: Period) -> None:
+        for part in parts:  # those that only reach into the margin
+            inside = (g for g in part.gaps if window.start_ms <= g.slots.start_ms)
+            part.gaps = [gap for gap in inside if gap.slots.end_ms <= window.end_ms]
+        observers.count_each_byte_once(times, parts)
+
+    def _read(self, sources: Sequence[Source], period: Period) -> tuple[Array, list[Part]]:
+        found = [(s, *self._fetch(s, period), self._fetch_gaps(s, period)) for s in sources]
         days = sorted(
-            {row[0] for _, packed, _ in found for row in packed}.union(
-                *((recent[:, 0] // DAY_MS).tolist() for *_, recent in found)
+            {row[0] for _, packed, _, _ in found for row in packed}.union(
+                *((recent[:, 0] // DAY_MS).tolist() for _, _, recent, _ in found),
+                *(_days(gap.slots, period) for *_, its_gaps in found for gap in its_gaps),
             )
         )
         times = (np.array(days, np.int64)[:, None] * DAY_MS + _OF_A_DAY).ravel()
         places = {day: place for place, day in enumerate(days)}
-        first, last = times.searchsorted(period)
+        cut = slice(*times.searchsorted(period))
         parts = []
-        for source, packed, recent in found:
-            if not packed and not len(recent):
+        for source, packed, recent, its_gaps in found:
+            if not (packed or len(recent) or its_gaps):
                 continue
             amounts = np.zeros((len(AMOUNTS), len(times)), np.int64)
             if packed:
@@ -92,12 +97,21 @@ class SlotReader:
                 np.minimum(amounts[COVERED], SLOT_MS, out=amounts[COVERED])
             start, end = times.searchsorted((source.member.start_ms, source.member.end_ms))
             amounts[:, :start] = amounts[:, end:] = 0
+            its_gaps += gaps.take_inferred(times[cut], amounts[:, cut])
             if (shared_ms := source.member.shared_slot_ms) is not None:
                 for slot in np.flatnonzero(times == shared_ms):
                     self._leave_out_shared_bytes(source, shared_ms, amounts[:, slot])
-            parts.append(Part(source, amounts[:, first:last]))
-        _count_each_host_once(parts)
-        return times[first:last], [part for part in parts if any(map(np.any, part.amounts))]
+            parts.append(Part(source, amounts[:, cut], its_gaps))
+        return times[cut], parts
+
+    def _fetch_gaps(self, source: Source, period: Period) -> list[Gap]:
+        member, series = source
+        near = (
+            gaps.spread(stored, Period(member.start_ms, member.end_ms))
+            for stored in self._gaps(member).get(series.id, ())
+            if stored.from_ms < period.end_ms and stored.end_ms >= period.start_ms
+        )
+        return [gap for gap in near if gap and gap.shares.size]
 
     def _leave_out_shared_bytes(self, source: Source, slot_ms: int, amounts: Array) -> None:
         """Clones share their bytes from before they parted, and the slot does not say which.
@@ -109,8 +123,8 @@ class SlotReader:
             for member in source.member.shared_with
             if (series := self._series(member).get(source.series[1:]))
         ]
-        for _, theirs in self.read(twins, Period(slot_ms, slot_ms + SLOT_MS))[1]:
-            shared = np.minimum(amounts, theirs[:, 0])
+        for theirs in self._read(twins, Period(slot_ms, slot_ms + SLOT_MS))[1]:
+            shared = np.minimum(amounts, theirs.watched[:, 0])
             amounts[:SENT_POSSIBLE] -= shared[:SENT_POSSIBLE]
             amounts[SENT_POSSIBLE] += shared[SENT] + shared[SENT_PROBABLE]
             amounts[RECEIVED_POSSIBLE] += shared[RECEIVED] + shared[RECEIVED_PROBABLE]
@@ -158,81 +172,31 @@ def _unpack(cells: Sequence[object], days: Array, places: Sequence[int]) -> None
         days[list(raws)] = words.reshape(-1, DAY_SLOTS)
 
 
-def _count_each_host_once(parts: Sequence[Part]) -> None:
-    """An SNMP target yields, slot by slot, to the host's own store or to another poller's."""
-    if all(part.source.series.target == LOCAL for part in parts):
-        return
-    taken: dict[tuple[str, str], list[Array]] = defaultdict(list)
-    for (member, series), amounts in sorted(parts, key=lambda p: p.source.series.target != LOCAL):
-        is_local = series.target == LOCAL
-        earlier = taken[member.line.host if is_local else series.target, series.nic]
-        if not is_local:
-            for other in earlier:
-                watched = measured(other)
-                amounts[:, watched] = 0
-                other[:, measured(amounts)] = 0  # its doubt about a gap that is now filled
-        earlier.append(amounts)
+def _gaps_by_series(member: Member) -> dict[int, list[StoredGap]]:
+    by_series = defaultdict(list)
+    for gap in member.store.gaps():
+        by_series[gap.series].append(gap)
+    return by_series
 
 
-def measured(amounts: Array) -> NDArray[np.bool_]:
-    """The slots that were watched or hold bytes."""
-    return np.asarray((amounts[COVERED] | amounts[SENT] | amounts[RECEIVED]) != 0)
+def _touches(one: Period, other: Period) -> bool:
+    return one.start_ms < other.end_ms and other.start_ms < one.end_ms
 
 
-def add_up(parts: Sequence[Part]) -> Array:
-    """Slot by slot. A host's NICs are watched at the same time, and hosts in turn."""
-    if len(parts) == 1:
-        return parts[0].amounts
-    total = parts[0].amounts.copy()
-    for part in parts[1:]:
-        total += part.amounts
-    total[COVERED] = np.minimum(_covered_by_all_hosts(parts), SLOT_MS)
-    return total
+def _days(slots: Period, period: Period) -> range:
+    start_ms, end_ms = max(slots.start_ms, period.start_ms), min(slots.end_ms, period.end_ms)
+    return range(start_ms // DAY_MS, (end_ms - 1) // DAY_MS + 1)
 
 
-def slots_on_two_hosts(parts: Sequence[Part]) -> int:
-    """How many slots the guest spent mostly on more than one host."""
-    if len(parts) < 2:
-        return 0
-    return int(np.count_nonzero(_covered_by_all_hosts(parts) > SLOT_MS * 3 // 2))
-
-
-def _covered_by_all_hosts(parts: Sequence[Part]) -> Array:
-    by_host: dict[str, Array] = {}
-    for source, amounts in parts:
-        by_host[source.host] = np.maximum(by_host.get(source.host, 0), amounts[COVERED])
-    return np.asarray(sum(by_host.values()))
-
-
-def sums(amounts: Array) -> list[int]:
-    overflows = amounts.size and int(amounts.max()) * amounts.shape[1] >= 2**63
-    return list((amounts.astype(object) if overflows else amounts).sum(axis=1).tolist())
-
-
-def percentiles(amounts: Array) -> tuple[int, list[int]]:
-    """How many slots are ranked, and the bytes of the one at the percentile: sent, received, both.
-
-    Nearest rank: the top 5% of the slots are discarded, and the highest one left counts.
-    """
-    chosen = measured(amounts)
-    count = int(np.count_nonzero(chosen))
-    if not count:
-        return 0, [0, 0, 0]
-    # The other slots are zeros, so they sort below the rank and need not be taken out.
-    place = 1 + count * (100 - PERCENTILE) // 100
-    sides = amounts[SENT], amounts[RECEIVED], amounts[SENT] + amounts[RECEIVED]
-    return count, [_from_the_top(side, place) for side in sides]
-
-
-def _from_the_top(values: Array, place: int) -> int:
-    """The value in that place, counting the highest as 1."""
-    if len(values) > _SAMPLE_STEP * 100:
-        # A sample gives a floor that most values are under, which leaves far fewer to rank.
-        sample = values[::_SAMPLE_STEP]
-        floor = _from_the_top(sample, min(2 * place // _SAMPLE_STEP + 1, len(sample)))
-        above = values.compress(values > floor)
-        if len(above) >= place:
-            values = above
-        elif np.count_nonzero(values >= floor) >= place:
-            return floor
-    return int(np.partition(values, -place)[-place])
+def _holding(window: Period, found: Iterable[Gap]) -> Period:
+    """Wide enough for the gaps that reach into it. An inferred one may go on as far again."""
+    start_ms, end_ms = window
+    for gap in found:
+        slots = gap.slots
+        if _touches(slots, window):
+            more_ms = (slots.end_ms - slots.start_ms) * gap.is_inferred
+            if slots.start_ms < window.start_ms:
+                start_ms = min(start_ms, max(slots.start_ms - more_ms, 0))
+            if slots.end_ms > window.end_ms:
+                end_ms = max(end_ms, slots.end_ms + more_ms)
+    return Period(start_ms, end_ms)

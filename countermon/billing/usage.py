@@ -5,17 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
+from operator import add
 
 import numpy as np
 
-from countermon.billing import slots
 from countermon.billing.fleet import Fleet
-from countermon.billing.guests import Guest, Guests
+from countermon.billing.gaps import Array
+from countermon.billing.guests import Guests
+from countermon.billing.outages import Outages
+from countermon.billing.parts import Part, Slots, Source, add_up, measured, slots_on_two_hosts
 from countermon.billing.period import Calendar, Period
 from countermon.billing.plans import Plan
 from countermon.billing.rows import Bill, Figures, UsageRow, Who, usage_columns
-from countermon.billing.slots import Array, Part
-from countermon.errors import UserError
+from countermon.billing.slots import SlotReader
+from countermon.billing.subjects import Subject, Subjects
 from countermon.store import layout
 from countermon.store.layout import DAY_MS, SLOT_MS
 from countermon.store.records import SLOT_SECONDS
@@ -40,128 +43,143 @@ class UsageReport:
     """`warnings` is complete once `rows` is exhausted."""
 
     def __init__(self, fleet: Fleet, query: Query) -> None:
-        self.warnings: list[str] = []
-        self.missing_guests: list[str] = []
         self.guests_over = 0
         self._fleet, self._query = fleet, query
-        self._slots = slots.SlotReader()
+        self._slots = SlotReader()
         self._show = lru_cache(maxsize=32 * layout.DAY_SLOTS)(query.calendar.show)
         self._days = lru_cache(maxsize=64)(lambda period: list(query.calendar.days(period)))
         self._period = lru_cache(maxsize=None)(query.period_for)
         self._read_until_ms = min(query.now_ms, max(line.committed_ms for line in fleet.lines))
-        guests = Guests(fleet)
-        self._chosen = self._choose(guests)
-        self._plans = self._match_plans(guests)
+        self._guests = Guests(fleet, self._were_there)
+        subjects = Subjects(self._guests, self._were_there, self._period_of)
+        subjects.match(query.plans or ())
+        self._subjects = subjects.choose(query.guests)
+        self.missing_guests, self.warnings = subjects.missing_guests, subjects.warnings
         self._bills = query.plans is not None and not query.by
         self.columns = usage_columns(query.by, self._bills)
-        periods = {self._period_of(self._plans.get(guest)) for guest in self._chosen}
-        self.warnings += fleet.warnings(periods or [self._period(None)], self._show)
-        if self._chosen and (unheard_of := query.nics - _nics(self._chosen)):
+        periods = {self._period_of(each.plan) for each in self._subjects} or {self._period(None)}
+        self.warnings += fleet.warnings(periods, self._show)
+        self._outages = Outages(fleet, periods)
+        nics = {source.series.nic for each in self._subjects for source in each.sources}
+        if nics and (unheard_of := query.nics - nics):
             self.warnings.append(f"no guest here has a NIC {' or '.join(sorted(unheard_of))}")
 
     def rows(self) -> Iterator[UsageRow]:
-        for guest in self._chosen:
-            yield from self._rows_of(guest, self._plans.get(guest))
+        for subject in self._subjects:
+            yield from self._rows_of(subject)
         self._fleet.confirm_unchanged()
+        self.warnings += self._outages.warnings(self._show)
         self.warnings += self._fleet.damage_warnings()
-
-    def _choose(self, guests: Guests) -> list[Guest]:
-        if not self._query.guests:
-            return guests.all
-        chosen: set[Guest] = set()
-        for word in self._query.guests:
-            if not (found := guests.matching(word)):
-                raise UserError(f"no guest in the store has the key, name or UUID {word!r}")
-            chosen.update(found)
-        return [guest for guest in guests.all if guest in chosen]
-
-    def _match_plans(self, guests: Guests) -> dict[Guest, Plan]:
-        plans: dict[Guest, Plan] = {}
-        for plan in self._query.plans or ():
-            found = guests.best_matching(plan.guest)
-            if not found:
-                self.missing_guests.append(plan.guest)
-                self.warnings.append(f"{plan.guest} is in the plans, but in no store")
-                continue
-            if len(found) > 1:  # perhaps a name that a guest of long ago had too
-                period = self._period_of(plan)
-                found = [g for g in found if self._slots.read(g.sources, period)[1]] or found[:1]
-            if len(found) > 1:
-                who = ", ".join(f"{g.key} on {g.sources[0].host}" for g in found[:5])
-                raise UserError(
-                    f"line {plan.line} of the plans: {plan.guest} fits several guests ({who}); "
-                    "give each its own line, by its key"
-                )
-            if (earlier := plans.setdefault(found[0], plan)) is not plan:
-                raise UserError(
-                    f"lines {earlier.line} and {plan.line} of the plans are both for {found[0].key}"
-                )
-            if absent := (plan.nics or frozenset()) - _nics(found):
-                nics = " or ".join(sorted(absent))
-                self.warnings.append(f"{plan.guest} has no NIC {nics}, which its plan bills")
-        return plans
 
     def _period_of(self, plan: Plan | None) -> Period:
         return self._period(plan.cycle_day if plan else None)
 
-    def _rows_of(self, guest: Guest, plan: Plan | None) -> Iterator[UsageRow]:
-        query, period = self._query, self._period_of(plan)
+    def _were_there(self, sources: Sequence[Source], period: Period) -> list[Source]:
+        found = (part for source in sources for part in self._slots.read([source], period)[1])
+        return [part.source for part in found if part.was_there(period)]
+
+    def _rows_of(self, subject: Subject) -> Iterator[UsageRow]:
+        query, plan, period = self._query, subject.plan, self._period_of(subject.plan)
         nics = query.nics if plan is None or plan.nics is None else plan.nics
-        sources = [source for source in guest.sources if not nics or source.series.nic in nics]
+        sources = [source for source in subject.sources if not nics or source.series.nic in nics]
         times, parts = self._slots.read(sources, period)
-        if not (parts or plan or query.guests):
+        present = [part for part in parts if part.was_there(period)]
+        who = _who(subject, times, present)
+        self._outages.note(who.name, times, parts, period)
+        if plan and who.known:
+            self.warnings += self._other_names(subject, plan, present, period)
+        if not (present or plan or query.guests):
             return
-        if slots.slots_on_two_hosts(parts) > LONGEST_MIGRATION_SLOTS:
-            self.warnings.append(
-                f"{guest.key} ran on several hosts at once for over an hour, so it may be "
-                "two guests with one key; --by host shows them apart"
-            )
-        total = slots.add_up(parts) if parts else np.zeros((len(layout.AMOUNTS), 0), np.int64)
+        self.warnings += _two_guests(who.guest, present)
+        # Unless it was seen in the period, it is in none of its figures.
+        total = add_up(times, parts if present else [])
         whole = self._figures(total, period)
-        bill = self._bill(plan, whole, times, total, period) if plan else Bill()
+        bill = self._bill(plan, whole, total, period) if plan else Bill()
         if query.over is not None:
             quota = bill.quota_bytes
             if quota is None or (bill.billed_bytes or 0) <= quota * query.over:
                 return
             self.guests_over += 1
         if not query.by:
-            yield UsageRow(_who(guest, parts), whole, bill=bill if self._bills else None)
-        elif parts:
-            yield from self._split(guest, parts, times, total, period)
+            yield UsageRow(who, whole, bill=bill if self._bills else None)
+        elif present:
+            yield from self._split(subject, who, parts, total, period)
+
+    def _other_names(
+        self, subject: Subject, plan: Plan, present: Sequence[Part], period: Period
+    ) -> Iterator[str]:
+        series = [part.source.series for part in present]
+        names = list(dict.fromkeys(each.name for each in series if each.name))
+        words = {word.lower() for each in series for word in (each.guest, each.name, each.uuid)}
+        if len(names) > 1:
+            yield (
+                f"{plan.guest} was renamed in the period; "
+                f"its plan bills it as {' and as '.join(names)}"
+            )
+        elif names and plan.guest.lower() not in words:
+            yield f"{plan.guest} was called {names[0]} in the period"
+        if others := self._guests.other_names(subject.sources, period):
+            yield (
+                f"{plan.guest} was renamed: in the period its UUID also ran as "
+                f"{' and as '.join(others)}, which is not in its plan; give the UUID in the plans"
+            )
 
     def _split(
-        self, guest: Guest, parts: list[Part], times: Array, total: Array, period: Period
+        self, subject: Subject, who: Who, parts: list[Part], total: Slots, period: Period
     ) -> Iterator[UsageRow]:
-        by, who = self._query.by, _who(guest, parts)
+        by = self._query.by
         if by == "5m":
-            used = total.any(axis=0)
-            for start, amounts in zip(times[used].tolist(), total.T[used].tolist(), strict=True):
-                covered, sent, received, *_ = amounts
-                ranked = int(bool(covered or sent or received)), [sent, received, sent + received]
-                figures = self._row(Period(start, start + SLOT_MS), amounts, *ranked)
+            for figures in self._each_slot(total):
                 yield UsageRow(who, figures, part=figures.from_)
         elif by == "day":
-            for day, within in self._days_with(times, period):
-                first, last = times.searchsorted(within)
-                if (amounts := total[:, first:last]).any():
-                    yield UsageRow(who, self._figures(amounts, within), part=day)
+            for day, within in self._days_with(total.times, period):
+                if (slots := total.within(within)).amounts.any() or slots.unwatched.any():
+                    yield UsageRow(who, self._figures(slots, within), part=day)
         else:
             groups = defaultdict(list)
             for part in parts:
                 groups[part.source.series.nic if by == "nic" else part.source.host].append(part)
             for label in sorted(groups, key=lambda label: (label.isdigit() and len(label), label)):
-                figures = self._figures(slots.add_up(groups[label]), period)
-                yield UsageRow(_who(guest, groups[label]), figures, part=label)
+                if present := [part for part in groups[label] if part.was_there(period)]:
+                    figures = self._figures(add_up(total.times, groups[label]), period)
+                    yield UsageRow(_who(subject, total.times, present), figures, part=label)
+
+    def _each_slot(self, total: Slots) -> Iterator[Figures]:
+        more: dict[int, list[int]] = {}
+        for gap, most in total.gaps:
+            for start in total.times[gap.place(total.times)[0]].tolist():
+                here = gap.more_in(Period(start, start + SLOT_MS), most)
+                more[start] = list(map(add, here, more.get(start, (0, 0))))
+        used = total.amounts.any(axis=0) | total.unwatched
+        timed = total.timed[[layout.SENT, layout.RECEIVED]]
+        columns = total.times, total.amounts.T, timed.T, total.ranked, total.unwatched
+        for start, amounts, (sent, received), ranked, unwatched in zip(
+            *(column[used].tolist() for column in columns), strict=True
+        ):
+            peaks = int(ranked), [sent, received, sent + received]
+            slot = Period(start, start + SLOT_MS)
+            yield self._row(slot, amounts, more.get(start, (0, 0)), int(unwatched), *peaks)
 
     def _days_with(self, times: Array, period: Period) -> list[tuple[str, Period]]:
         """The period's days, without the decades that `--from 1970-01-01` has no usage in."""
         start = max(period.start_ms, int(times[0]) - 2 * DAY_MS)
         return self._days(Period(start, min(period.end_ms, int(times[-1]) + 2 * DAY_MS)))
 
-    def _figures(self, amounts: Array, period: Period) -> Figures:
-        return self._row(period, slots.sums(amounts), *slots.percentiles(amounts))
+    def _figures(self, slots: Slots, period: Period) -> Figures:
+        unwatched = int(np.count_nonzero(slots.unwatched))
+        return self._row(
+            period, slots.sums(), slots.more_in(period), unwatched, *slots.percentiles()
+        )
 
-    def _row(self, period: Period, sums: list[int], ranked: int, peaks: list[int]) -> Figures:
+    def _row(
+        self,
+        period: Period,
+        sums: list[int],
+        more: Sequence[int],
+        unwatched: int,
+        ranked: int,
+        peaks: list[int],
+    ) -> Figures:
         covered_ms, sent, received, *doubt = sums
         sent_probable, received_probable, sent_possible, received_possible = doubt
         elapsed_ms = max(min(period.end_ms, self._query.now_ms) - period.start_ms, covered_ms, 1)
@@ -173,20 +191,21 @@ class UsageReport:
             received_bytes=received,
             sent_estimate_bytes=sent + sent_probable,
             received_estimate_bytes=received + received_probable,
-            sent_max_bytes=sent + sent_probable + sent_possible,
-            received_max_bytes=received + received_probable + received_possible,
+            sent_max_bytes=sent + sent_probable + sent_possible + more[0],
+            received_max_bytes=received + received_probable + received_possible + more[1],
             coverage_ratio=covered_ms / elapsed_ms,
             slots=ranked,
             sent_p95_bits_per_second=sent_p95,
             received_p95_bits_per_second=received_p95,
             sum_p95_bits_per_second=sum_p95,
+            unwatched_slots=unwatched,
         )
 
-    def _bill(self, plan: Plan, whole: Figures, times: Array, total: Array, period: Period) -> Bill:
+    def _bill(self, plan: Plan, whole: Figures, total: Slots, period: Period) -> Bill:
         billed = projected = plan.billed(whole.sent_bytes, whole.received_bytes)
         if billed and self._query.now_ms < period.end_ms:
             # From its first slot, so that a guest made in mid-cycle is not projected too low.
-            first_ms = int(times[slots.measured(total).argmax()])
+            first_ms = int(total.times[measured(total.amounts).argmax()])
             elapsed_ms = max(self._read_until_ms - first_ms, SLOT_MS)
             projected = max(billed * (period.end_ms - first_ms) // elapsed_ms, billed)
         quota = plan.quota_bytes
@@ -200,10 +219,41 @@ class UsageReport:
         )
 
 
-def _nics(guests: Sequence[Guest]) -> set[str]:
-    return {source.series.nic for guest in guests for source in guest.sources}
+def _who(subject: Subject, times: Array, parts: Sequence[Part]) -> Who:
+    """As it was called at the end of its time in the period, whoever has had its key since."""
+    guest, hosts = subject.guest, sorted({part.source.host for part in parts})
+
+    def lateness(part: Part) -> tuple[int, bool]:
+        watched, series = np.flatnonzero(part.watched.any(axis=0)), part.source.series
+        ends = [int(times[slot]) for slot in watched[-1:]] + [g.start_ms for g in part.gaps]
+        last_ms = max(ends, default=0)
+        return last_ms - last_ms % SLOT_MS, (series.name, series.uuid) == (guest.name, guest.uuid)
+
+    if len({part.source.series[2:3] + part.source.series[5:] for part in parts}) > 1:
+        parts = sorted(parts, key=lateness)
+    series = [part.source.series for part in parts]
+    if not series:
+        uuids = [source.series.uuid for source in subject.sources]
+        return Who(
+            guest.key,
+            guest.name,
+            guest.uuid if guest.uuid in uuids else uuids[-1],
+            guest.known,
+            hosts,
+        )
+    uuid = next((each.uuid for each in reversed(series) if each.uuid), "")
+    return Who(series[-1].guest, series[-1].name or series[-1].guest, uuid, guest.known, hosts)
 
 
-def _who(guest: Guest, parts: Sequence[Part]) -> Who:
-    hosts = sorted({part.source.host for part in parts})
-    return Who(guest.key, guest.name, guest.uuid, guest.known, hosts)
+def _two_guests(key: str, parts: Sequence[Part]) -> Iterator[str]:
+    if slots_on_two_hosts(parts) > LONGEST_MIGRATION_SLOTS:
+        yield (
+            f"{key} ran on several hosts at once for over an hour, so it may be "
+            "two guests with one key; --by host shows them apart"
+        )
+    uuids = list(dict.fromkeys(u for part in parts if (u := part.source.series.uuid.lower())))
+    if len(uuids) > 1:
+        yield (
+            f"{key} stood for {len(uuids)} UUIDs in the period, so its row may be several "
+            f"customers'; ask for each by its UUID: {', '.join(uuids[:5])}"
+        )

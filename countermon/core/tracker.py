@@ -29,6 +29,7 @@ from countermon.core.rate_limit import RateLimit
 from countermon.core.rates import new_rates
 from countermon.core.reading import BYTES, ERRORS, Reading, Values
 from countermon.core.settings import Settings
+from countermon.core.signals import Signal, restart_signal
 from countermon.core.state import TrackerState, numbers
 from countermon.core.step import Step, is_cached
 
@@ -124,11 +125,23 @@ class Tracker:
         """The interface was gone by `time_ns`. What it moved after its last reading is unknown."""
         events = self.finish()
         if not self.read_to_the_end:
-            state = self.state
-            stale_ns = LONGEST_CACHE_NS if is_cached(self.settings, state.reading) else state.age_ns
-            most = state.limit.bytes_in(max(time_ns - state.time_ns, 0) + stale_ns)
+            most = self.most_unread(time_ns - self.state.time_ns)
             self.add_doubt((most, most))
         return events
+
+    def most_unread(self, elapsed_ns: int) -> int:
+        """What a direction can have moved beyond the last counted reading, that long after it."""
+        state = self.state
+        stale_ns = LONGEST_CACHE_NS if is_cached(self.settings, state.reading) else state.age_ns
+        return state.limit.bytes_in(max(elapsed_ns, 0) + stale_ns)
+
+    def replace(self, reading: Reading) -> Sequence[Event]:
+        """`update`, for the first reading of a new interface that its hints may not show as new."""
+        state = self.state
+        if restart_signal(state.hints, reading.hints, 0) is Signal.NEW_INTERFACE:
+            return self.update(reading)
+        state.hints, self._fast = state.hints._replace(boot_id="before"), None
+        return self.update(reading._replace(hints=reading.hints._replace(boot_id="after")))
 
     @property
     def read_to_the_end(self) -> bool:

@@ -20,7 +20,7 @@ from countermon.daemon.outbox import Outbox
 from countermon.daemon.share import Listing, Tally
 from countermon.errors import UserError
 from countermon.guests.owners import Directory, Owner
-from countermon.store.records import Claim, GuestName, Span
+from countermon.store.records import SLOT_SECONDS, Claim, GuestName, Span
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,8 @@ MOST_IDLE_ACCOUNTS = 2000
 """A stopped guest's exported totals wait this long for its return. The store keeps its usage."""
 
 MOST_FORMER_NAMES = 3
+
+_SLOT_NS = SLOT_SECONDS * SECOND_NS
 
 
 @dataclass(slots=True, eq=False)
@@ -81,6 +83,9 @@ class Accounts:
         else:
             self._has_mapping = True
 
+    def is_static(self, device: str) -> bool:
+        return device in self._static_devices
+
     def unattributed(self, interfaces: Iterable[Interface]) -> int:
         """The bytes, both ways, of vifs with no known guest."""
         return self.former_unattributed + sum(
@@ -97,19 +102,29 @@ class Accounts:
         owner = self.directory.owner(device, vif, interface.hints.any_index)
         if share.billed and (share.billed_elsewhere or (share.static and not owner)):
             self.disown(interface, time_ns)
-        if share.static != (device in self._static_devices):
+        if share.held and (self.is_static(device) or share.billed_elsewhere):
+            share.held = False
+            self.book(interface, time_ns)
+        if share.static != self.is_static(device):
             share.static = not share.static
             interface.revision += 1
         if share.billed_elsewhere is not False:
             return
         if not share.billed and (owner or vif):
-            wait_ns = max(NAME_WAIT_NS, NAME_WAIT_POLLS * interval_ns) if self._has_mapping else 0
-            share.billed, share.name_due_ns = True, time_ns + wait_ns
-            # It was no guest's until last booked. That is negative just after a restart at zero.
-            share.base_rx, share.base_tx = max(share.booked.rx, 0), max(share.booked.tx, 0)
-            self.resume(interface)
+            self.wait_for_name(interface, time_ns, interval_ns)
         if owner and owner != share.owner:
             self._name(interface, owner, time_ns)
+
+    def wait_for_name(self, interface: Interface, time_ns: int, interval_ns: int) -> None:
+        """What it has moved since it was last booked is some guest's."""
+        share = interface.share
+        wait_ns = max(NAME_WAIT_NS, NAME_WAIT_POLLS * interval_ns) if self._has_mapping else 0
+        if share.held and time_ns - share.booked_ns > _SLOT_NS:
+            share.gaps_from_ns = (share.booked_ns,)  # when they moved was not kept
+        share.billed, share.held, share.name_due_ns = True, False, time_ns + wait_ns
+        # It was no guest's until last booked. That is negative just after a restart at zero.
+        share.base_rx, share.base_tx = max(share.booked.rx, 0), max(share.booked.tx, 0)
+        self.resume(interface)
 
     def note_other_source(self, interface: Interface, billed_elsewhere: bool | None) -> None:
         interface.share.billed_elsewhere = billed_elsewhere
@@ -125,8 +140,8 @@ class Accounts:
         for device, since_ms, until_ms in share.listed_as:
             if device == interface.device:  # it has the name still, and events come before spans
                 until_ms = max(until_ms, self._outbox.wall_ms(now_ns()))
-            claim = Claim(target, device, since_ms, owner.guest, owner.nic, until_ms)
-            self._outbox.claims.append(claim)
+            whose = owner.guest, owner.nic, until_ms, owner.name, owner.uuid
+            self._outbox.claims.append(Claim(target, device, since_ms, *whose))
         self._outbox.names.append(GuestName(target, owner.guest, owner.name, owner.uuid))
         share.owner, share.name_due_ns, share.listed_as = owner, None, ()
         self.resume(interface)
@@ -144,11 +159,12 @@ class Accounts:
 
     def disown(self, interface: Interface, time_ns: int, tally: Tally | None = None) -> None:
         """What it moves beyond `tally`, or from now on, is billed to nobody."""
-        tally = tally or interface.tally()
-        self.book(interface, time_ns, tally=tally)
+        share, tally = interface.share, tally or interface.tally()
+        share.held = False
+        self.book(interface, time_ns, tally)
         self._release(interface, time_ns, tally)
-        share = interface.share
         share.billed, share.name_due_ns, share.listed_as = False, None, ()
+        share.arrived_ns = None
 
     def _release(self, interface: Interface, time_ns: int, tally: Tally) -> None:
         """Keep what it has moved in the total that it was part of, and take it out of that."""
@@ -192,26 +208,59 @@ class Accounts:
 
     # For the store.
 
-    def book(
-        self, interface: Interface, end_ns: int, watched: bool = True, tally: Tally | None = None
-    ) -> None:
+    def book(self, interface: Interface, end_ns: int, tally: Tally | None = None) -> None:
         """Hand the store what the interface moved since it was last booked."""
-        share, tally, wall_ms = interface.share, tally or interface.tally(), self._outbox.wall_ms
-        if end_ns <= share.booked_ns and tally == share.booked:
+        share, tally = interface.share, tally or interface.tally()
+        if share.held or (end_ns <= share.booked_ns and tally == share.booked):
             return
+        from_ns = start_ns = min(share.booked_ns, end_ns)
+        is_gap = bool(share.gaps_from_ns) and share.gaps_from_ns[0] < end_ns
+        if is_gap:
+            share.gaps_from_ns = tuple(each for each in share.gaps_from_ns if each >= end_ns)
+        if share.arrived_ns is not None and end_ns >= share.arrived_ns:
+            # It may have been made a moment ago, so no earlier slot gets its bytes.
+            into_slot_ns = (share.arrived_ns + self._outbox.wall_offset_ns) % _SLOT_NS
+            start_ns = max(start_ns, share.arrived_ns - (0 if is_gap else into_slot_ns))
+            share.arrived_ns = None
         if share.billed:
-            start_ms, end_ms = wall_ms(min(share.booked_ns, end_ns)), wall_ms(end_ns)
-            if share.owner:
-                who = share.owner.guest, True, share.owner.nic
-            else:
-                device, vif = interface.device, interface.info.vif
-                who = device, False, str(vif[1] if vif else 0)
-                share.listed_as = _listed(share.listed_as, Listing(device, start_ms, end_ms))
-            times = start_ms, end_ms, end_ms - start_ms if watched else 0
             amounts = map(sub, tally, share.booked)
-            listed_ms = 0 if share.owner else share.listed_as[-1].since_ms
-            self._outbox.spans.append(Span._make((self._target, *who, *times, *amounts, listed_ms)))
+            self.enter(interface, start_ns, end_ns, amounts, from_ns if is_gap else None)
         share.booked, share.booked_ns = tally, max(share.booked_ns, end_ns)
+
+    def enter(
+        self,
+        interface: Interface,
+        start_ns: int,
+        end_ns: int,
+        amounts: Iterable[int],
+        gap_from_ns: int | None,
+    ) -> None:
+        """Hand the store a span. `amounts` are those of a `Tally`."""
+        span, share = self.span(interface, start_ns, end_ns, amounts, gap_from_ns), interface.share
+        if not share.owner:
+            share.listed_as = _listed(share.listed_as, Listing(span.guest, *span[4:6]))
+            span = span._replace(listed_ms=share.listed_as[-1].since_ms)
+        self._outbox.spans.append(span)
+
+    def span(
+        self,
+        interface: Interface,
+        start_ns: int,
+        end_ns: int,
+        amounts: Iterable[int],
+        gap_from_ns: int | None,
+    ) -> Span:
+        wall_ms, owner, vif = self._outbox.wall_ms, interface.share.owner, interface.info.vif
+        guest, nic, name, uuid = owner or (interface.device, str(vif[1] if vif else 0), "", "")
+        start_ms, end_ms = wall_ms(start_ns), wall_ms(end_ns)
+        gap: tuple[int | None, int] = None, 0
+        covered_ms = end_ms - start_ms
+        if gap_from_ns is not None:
+            gap = wall_ms(gap_from_ns), interface.tracker.state.limit.bytes_per_second
+            covered_ms = 0
+        times = start_ms, end_ms, covered_ms
+        who = self._target, guest, owner is not None, nic
+        return Span._make((*who, *times, *amounts, 0, name, uuid, *gap))
 
     def repeat_names(self) -> None:
         """For a new store, which does not know what the keys stand for."""

@@ -87,7 +87,7 @@ class Engine:
         for agent in before.values():
             if agent.name not in names:
                 with agent.lock:
-                    agent.retire_all()
+                    agent.drop()
                 self._persister.adopt(agent)
         self._agents = {name: before.get(name) or self._agent(name) for name in names}
         for target in self.targets():

@@ -73,9 +73,7 @@ class LocalTarget(Target):
             scan = self._reader.scan()
         except OSError as error:
             with self.lock:
-                self.schedule.note_outcome(
-                    f"cannot read the interfaces: {error}", now_ns() - started_ns
-                )
+                self.note_outcome(f"cannot read the interfaces: {error}", now_ns() - started_ns)
             return
         mapping = self._mapping.changed_text()
         with self.lock:
@@ -87,7 +85,7 @@ class LocalTarget(Target):
                 self._apply(scan)
                 if mapping is not None:
                     self.attribute_all()
-            self.schedule.note_outcome(None, now_ns() - started_ns)
+            self.note_outcome(None, now_ns() - started_ns)
 
     def poll_fast(self) -> None:
         """An extra poll of the few interfaces that are near their limit."""

@@ -51,7 +51,9 @@ def note_event(target: str, outbox: Outbox, interface: Interface, event: Event) 
     if _allowed(interface, f"stored {kind}", new.time_ns, STORED_PER_HOUR):
         who = outbox.wall_ms(new.time_ns), target, interface.device, interface.guest
         elapsed_ms = (new.time_ns - old.time_ns) // MILLISECOND_NS
-        outbox.events.append(StoredEvent(*who, kind, message, elapsed_ms, _raw(old), _raw(new)))
+        uuid = interface.share.owner.uuid if interface.share.owner else ""
+        readings = elapsed_ms, _raw(old), _raw(new)
+        outbox.events.append(StoredEvent(*who, kind, message, *readings, uuid))
     if kind == "width":
         bits, basis, _ = narrower_width(interface.tracker)
         if bits and bits < WIDE_BITS and _allowed(interface, f"{bits} bits", 0, 1):

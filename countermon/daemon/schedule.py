@@ -41,8 +41,10 @@ class Schedule:
         return self.polled_ns and max(self.polled_ns, self.fast_polled_ns or self.polled_ns)
 
     def ends_a_gap(self, time_ns: int) -> bool:
-        longest_ns = max(GAP_INTERVALS * self.interval_ns, LEAST_GAP_NS)
-        return self.polled_ns is not None and time_ns - self.polled_ns > longest_ns
+        return self.polled_ns is not None and self.is_gap(time_ns - self.polled_ns)
+
+    def is_gap(self, elapsed_ns: int) -> bool:
+        return elapsed_ns > LEAST_GAP_NS and elapsed_ns > GAP_INTERVALS * self.interval_ns
 
     def note_outcome(self, error: str | None, duration_ns: int) -> None:
         if error != self.error and (error or self.failures):

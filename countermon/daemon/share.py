@@ -40,3 +40,6 @@ class Share:
     base_tx: int = 0
     name_due_ns: int | None = None  # until when its bytes wait for the name of its guest
     listed_as: tuple[Listing, ...] = ()
+    gaps_from_ns: tuple[int, ...] = ()  # the last readings before the gaps that are not booked yet
+    arrived_ns: int | None = None  # its first reading, until the bytes that it came with are booked
+    held: bool = False  # it came to a Xen host with no sign of a guest, and may be named yet

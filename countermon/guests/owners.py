@@ -46,6 +46,10 @@ class Directory:
         self._mapping = parse(text)
         self._index()
 
+    def forget(self) -> None:
+        self._mapping = None
+        self._index()
+
     def owner(self, device: str, vif: tuple[int, int] | None, ifindex: int | None) -> Owner | None:
         if device in self._static:
             return self._static[device]

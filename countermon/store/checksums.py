@@ -22,12 +22,19 @@ COLUMNS = {
     "store": "identity, host, commits, committed_ms, kept_from_day",  # the state has its own
     "runs": "first_commit, token, previous_commit_ms",
     "run_days": "id, day, last_days_id, last_event_id",
-    "series": "id, target, guest, known, nic",
+    "series": "id, target, guest, known, nic, name, uuid",
     "names": "target, guest, name, uuid, time_ms",
     "recent": f"series, time_ms, {AMOUNT_COLUMNS}",
-    "events": "id, time_ms, target, device, guest, kind, message, elapsed_ms, raw",
+    "events": "id, time_ms, target, device, guest, kind, message, elapsed_ms, raw, uuid",
     "dropped_events": "target, guest, count, first_ms, last_ms",
     "incidents": "id, kind, start_ms, end_ms, step_ms, detail",
+    "gaps": f"id, series, from_ms, start_ms, end_ms, max_rate, is_open, run_day, {AMOUNT_COLUMNS}",
+}
+_FORMAT_1_COLUMNS = COLUMNS | {
+    "series": "id, target, guest, known, nic, '', ''",
+    "events": "id, time_ms, target, device, guest, kind, message, elapsed_ms, raw, ''",
+    "incidents": "",
+    "gaps": "",
 }
 DAY_COLUMNS = f"id, series, day, {AMOUNT_COLUMNS}"
 WEEK_DAYS = 7
@@ -54,10 +61,11 @@ class Checksums:
 
     def rows(self, table: str) -> Iterator[Row]:
         """The check comes after the last one."""
-        if self.sums is None and table == "incidents":
+        columns = (_FORMAT_1_COLUMNS if self.sums is None else COLUMNS)[table]
+        if not columns:
             return
         total = 0
-        for row in self._db.execute(f"SELECT {COLUMNS[table]} FROM {table}"):
+        for row in self._db.execute(f"SELECT {columns} FROM {table}"):
             total += row_crc(row)
             yield row
         if self.sums is not None and total != self.sums[table]:

@@ -39,7 +39,7 @@ def add_events(db: sqlite3.Connection, events: Sequence[StoredEvent]) -> None:
         kept += indexes
     db.executemany(
         "INSERT INTO events (target, guest, subject, kind, device, time_ms, message, elapsed_ms,"
-        " raw) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " raw, uuid) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (_row(events[index]) for index in sorted(kept)),
     )
     for subject in groups:
@@ -51,10 +51,10 @@ def add_events(db: sqlite3.Connection, events: Sequence[StoredEvent]) -> None:
 
 def claim_events(db: sqlite3.Connection, claims: Iterable[Claim]) -> None:
     db.executemany(
-        "UPDATE events SET guest = ?1, subject = ?1"
-        " WHERE target = ?2 AND guest = '' AND subject = ?3 AND time_ms BETWEEN ?4 AND ?5",
+        "UPDATE events SET guest = ?1, subject = ?1, uuid = ?2"
+        " WHERE target = ?3 AND guest = '' AND subject = ?4 AND time_ms BETWEEN ?5 AND ?6",
         (
-            (storable(c.guest), storable(c.target), storable(c.device), c.since_ms, c.until_ms)
+            (*map(storable, (c.guest, c.uuid, c.target, c.device)), c.since_ms, c.until_ms)
             for c in claims
         ),
     )
@@ -71,7 +71,8 @@ def _row(event: StoredEvent) -> tuple[str | int, ...]:
     # JSON, because raw values reach 2^64 and SQLite's integers stop at 2^63.
     raw = json.dumps([event.before, event.after], separators=(",", ":"))
     message = storable(event.message[:MAX_MESSAGE_CHARACTERS])
-    return (*_subject(event), storable(event.device), event.time_ms, message, event.elapsed_ms, raw)
+    rest = event.time_ms, message, event.elapsed_ms, raw, storable(event.uuid)
+    return (*_subject(event), storable(event.device), *rest)
 
 
 def _count(db: sqlite3.Connection) -> int:

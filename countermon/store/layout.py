@@ -94,9 +94,21 @@ UPGRADE = (
     " PRIMARY KEY (series, week)) WITHOUT ROWID",
     "CREATE TABLE incidents (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, start_ms INTEGER NOT NULL,"
     " end_ms INTEGER NOT NULL, step_ms INTEGER NOT NULL, detail TEXT NOT NULL)",
+    # A key can change hands, so usage is kept with the name and UUID that it had at the time.
+    "ALTER TABLE series RENAME TO series_1",
+    "CREATE TABLE series (id INTEGER PRIMARY KEY, target TEXT NOT NULL, guest TEXT NOT NULL,"
+    " known INTEGER NOT NULL, nic TEXT NOT NULL, name TEXT NOT NULL, uuid TEXT NOT NULL,"
+    " UNIQUE (target, guest, known, nic, name, uuid))",
+    "INSERT INTO series SELECT s.*, ifnull(name, ''), ifnull(uuid, '') FROM series_1 s"
+    " LEFT JOIN names n ON s.known AND n.target = s.target AND n.guest = s.guest",
+    "DROP TABLE series_1",
+    "ALTER TABLE events ADD COLUMN uuid TEXT NOT NULL DEFAULT ''",
+    "CREATE TABLE gaps (id INTEGER PRIMARY KEY, series INTEGER NOT NULL, from_ms INTEGER NOT NULL,"
+    " start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL, max_rate INTEGER NOT NULL,"
+    f" is_open INTEGER NOT NULL, run_day INTEGER NOT NULL, {AMOUNT_COLUMNS})",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-"""What format 2 adds to `SCHEMA`, which is format 1."""
+"""What format 2 changes in `SCHEMA`, which is format 1."""
 
 _MAGIC = b"SQLite format 3\0"
 _WRITE_VERSION_OFFSET, _WAL_MODE = 18, 2

@@ -14,6 +14,7 @@ from countermon.store import layout
 from countermon.store.checksums import Checksums
 from countermon.store.errors import DamageError
 from countermon.store.flush import Flush, request_flush
+from countermon.store.gap_log import MAX_GAP_AMOUNT, MAX_GAP_MS
 from countermon.store.records import Incident, StoredEvent
 from countermon.store.usage_log import check_recent
 
@@ -24,6 +25,17 @@ class Series(NamedTuple):
     guest: str
     known: int
     nic: str
+    name: str
+    uuid: str
+
+
+class StoredGap(NamedTuple):
+    series: int
+    from_ms: int  # nobody watched from then on
+    start_ms: int  # its bytes are put between these two
+    end_ms: int
+    max_bytes_per_second: int
+    amounts: tuple[int, ...]  # in the order of `AMOUNTS`
 
 
 class Name(NamedTuple):
@@ -111,7 +123,25 @@ class StoreReader:
             raise UserError(f"{self.path} changed while it was read; run the command again")
 
     def series(self) -> list[Series]:
-        return sorted(Series(*row) for row in self._select("series", (int, str, str, int, str)))
+        """One that was written without a name, as in format 1, has its key's latest."""
+        latest = {name[:2]: name for name in self.names()}
+        found = []
+        for row in self._select("series", (int, str, str, int, str, str, str)):
+            series = Series(*row)
+            if series.known and not series.name and (name := latest.get(row[1:3])):
+                series = series._replace(name=name.name, uuid=name.uuid)
+            found.append(series)
+        return sorted(found)
+
+    def gaps(self) -> list[StoredGap]:
+        rows = self._select("gaps", (int,) * (8 + len(layout.AMOUNTS)))
+        gaps = [StoredGap._make((*row[1:6], row[8:])) for row in sorted(rows)]
+        with self.reading():
+            for gap in gaps:
+                in_order = gap.end_ms - MAX_GAP_MS <= gap.from_ms <= gap.start_ms <= gap.end_ms
+                if not (in_order and 0 <= min(gap.amounts) <= max(gap.amounts) <= MAX_GAP_AMOUNT):
+                    raise DamageError("a gap is out of range")
+        return gaps
 
     def names(self) -> list[Name]:
         return sorted(Name(*row) for row in self._select("names", (str, str, str, str, int)))
@@ -132,6 +162,7 @@ class StoreReader:
     def first_ms(self) -> int:
         """A time at or before all of its usage and events."""
         times = [self.committed_ms, *(event[1] for event in self._events())]
+        times += [gap.start_ms for gap in self.gaps()]
         with self.reading():
             times += [row[1] for row in self.recent()]
             if (day := self._checksums.first_day()) is not None:
@@ -141,10 +172,10 @@ class StoreReader:
     def events(self, start_ms: int, end_ms: int) -> list[StoredEvent]:
         rows = sorted(row for row in self._events() if start_ms <= row[1] < end_ms)
         with self.reading():
-            return [StoredEvent._make((*row[1:-1], *_raw_values(row[-1]))) for row in rows]
+            return [StoredEvent._make((*row[1:-2], *_raw_values(row[-2]), row[-1])) for row in rows]
 
     def _events(self) -> list[tuple[Any, ...]]:
-        return self._select("events", (int, int, str, str, str, str, str, int, str))
+        return self._select("events", (int, int, str, str, str, str, str, int, str, str))
 
     def _select(self, table: str, types: tuple[type, ...]) -> list[tuple[Any, ...]]:
         with self.reading():

@@ -10,7 +10,8 @@ FOREVER_MS = 2**62
 class Span(NamedTuple):
     """Traffic of one guest NIC over a stretch of time, in the guest's direction.
 
-    The store splits it by time among the slots that it touches, and adds it to them.
+    It is split by time among the slots that it touches. If it is a gap, the store keeps it whole,
+    so that reports know which bytes were measured and which were only spread.
     """
 
     target: str  # "local", or the SNMP target that stands for another host
@@ -27,6 +28,10 @@ class Span(NamedTuple):
     sent_possibly_missed: int  # the upper bound less the total
     received_possibly_missed: int
     listed_ms: int = 0  # tells apart the interfaces that bore one name, if the guest is not known
+    name: str = ""  # of the guest at that time
+    uuid: str = ""
+    gap_from_ms: int | None = None  # if nobody watched: when the gap began, at `start_ms` or before
+    max_bytes_per_second: int = 0  # in the gap; 0 if not known
 
 
 class GuestName(NamedTuple):
@@ -47,6 +52,8 @@ class Claim(NamedTuple):
     guest: str
     nic: str
     until_ms: int = FOREVER_MS
+    name: str = ""
+    uuid: str = ""
 
 
 class StoredEvent(NamedTuple):
@@ -59,6 +66,7 @@ class StoredEvent(NamedTuple):
     elapsed_ms: int  # between the two readings
     before: dict[str, int]  # raw values by counter name
     after: dict[str, int]
+    uuid: str = ""  # of the guest at that time
 
 
 class Incident(NamedTuple):
@@ -68,6 +76,8 @@ class Incident(NamedTuple):
     merged      Usage of that time waited so long for the disk that its spans were merged.
     clock_step  At `end_ms` the clock stepped by `step_ms`. It had run evenly since `start_ms`.
     renamed     The host took another name, as a clone does. `detail` is the old one.
+    outage      The target in `detail` was not read from `start_ms` to `end_ms`.
+    silence     The same, but it is not over yet.
     """
 
     kind: str
@@ -85,3 +95,13 @@ class Batch(NamedTuple):
     claims: Sequence[Claim] = ()
     events: Sequence[StoredEvent] = ()
     incidents: Sequence[Incident] = ()
+
+
+class Silence(NamedTuple):
+    """The outages that are not over yet. Each commit replaces those of the last."""
+
+    incidents: Sequence[Incident] = ()
+    gaps: Sequence[Span] = ()  # with nothing but what may have passed so far
+
+
+NO_SILENCE = Silence()

@@ -42,6 +42,7 @@ def prune_on_new_day(
         kept_from_day = min(oldest_day, expired_day + 1)
         db.execute("DELETE FROM days WHERE id <= ?", (last_days_id,))
         db.execute("DELETE FROM events WHERE id <= ?", (last_event_id,))
+        db.execute("DELETE FROM gaps WHERE run_day < ?", (oldest_id,))
         db.execute("DELETE FROM run_days WHERE id < ?", (oldest_id,))
         db.execute("DELETE FROM dropped_events WHERE last_ms < ?", (kept_from_day * DAY_MS,))
         db.execute("UPDATE store SET kept_from_day = ?", (kept_from_day,))
@@ -54,7 +55,7 @@ def prune_on_new_day(
 def _delete_unused(db: sqlite3.Connection, before_ms: int) -> None:
     db.execute(
         "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM days WHERE days.series = series.id)"
-        " AND id NOT IN (SELECT series FROM recent)"
+        " AND id NOT IN (SELECT series FROM recent UNION SELECT series FROM gaps)"
     )
     db.execute(
         "DELETE FROM names WHERE time_ms < ? AND NOT EXISTS (SELECT 1 FROM series"

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import add, sub
 
+from countermon.store import gap_log
 from countermon.store.checksums import Checksums
 from countermon.store.errors import DamageError
 from countermon.store.layout import (
@@ -33,9 +34,6 @@ PACK_AFTER_ROWS = 100_000
 LOOSE_MS = 15 * 60_000
 """The newest rows stay unpacked, so that a late name claims them to the millisecond."""
 
-MAX_SPAN_MS = 400 * DAY_MS
-"""A longer span is a wrong clock. Its bytes are kept, in the last 400 days."""
-
 CLAIM_SLACK_MS = 1000
 """Rounding between the daemon's two clocks, when coverage is compared with wall time."""
 
@@ -58,15 +56,31 @@ class UsageLog:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._series: dict[tuple[str, str, bool, str], int] = {}
+        self._series: dict[tuple[str | bool, ...], int] = {}
 
     def add(self, spans: Iterable[Span]) -> None:
-        rows: list[tuple[int, ...]] = []
+        watched, gaps = [], []
         for span in spans:
-            series = self._series_id(span.target, span.guest, span.known, span.nic)
-            amounts = _amounts(span)
-            end = max(span.end_ms, 0)
-            start = min(max(span.start_ms, end - MAX_SPAN_MS, 0), end)
+            if span.gap_from_ms is None:
+                watched.append((self._series_of(span), span.start_ms, span.end_ms, _amounts(span)))
+            else:
+                gaps.append((self._series_of(span), span, _amounts(span)))
+        self._add_to_slots(watched)
+        if gaps:
+            gap_log.add_gaps(self._db, gaps, is_open=False)
+            surplus = gap_log.take_surplus(self._db)
+            self._add_to_slots((row[0], row[1], row[2], row[3:]) for row in surplus)
+
+    def replace_open_gaps(self, spans: Iterable[Span]) -> None:
+        gaps = [(self._series_of(span), span, _amounts(span)) for span in spans]
+        self._db.execute("DELETE FROM gaps WHERE is_open")
+        gap_log.add_gaps(self._db, gaps, is_open=True)
+
+    def _add_to_slots(self, spans: Iterable[tuple[int, int, int, tuple[int, ...]]]) -> None:
+        rows: list[tuple[int, ...]] = []
+        for series, start_ms, end_ms, amounts in spans:
+            end = max(end_ms, 0)
+            start = min(max(start_ms, end - gap_log.MAX_GAP_MS, 0), end)
             if end <= start - start % SLOT_MS + SLOT_MS:
                 if max(amounts) > SLOT_MS:
                     amounts = tuple(map(min, amounts, _CAPS))
@@ -92,11 +106,13 @@ class UsageLog:
                 (storable(claim.target), storable(claim.device)),
             ).fetchall()
             for (series,) in unnamed:
-                heir = self._series_id(claim.target, claim.guest, True, claim.nic)
+                who = claim.guest, True, claim.nic, claim.name, claim.uuid
+                heir = self._series_id(claim.target, *who)
                 heirs[series].append((claim, heir))
                 self._claim_days(series, heir, claim.since_ms, claim.until_ms)
         if not heirs:
             return
+        gap_log.claim_gaps(self._db, heirs)
         # One scan for all claims: an index on `recent` would cost writes at every commit.
         moves = []
         for row, series, time_ms in self._db.execute(
@@ -173,18 +189,23 @@ class UsageLog:
                 series, day, [list(map(sub, *pair)) for pair in zip(usage, theirs, strict=True)]
             )
 
-    def _series_id(self, target: str, guest: str, known: bool, nic: str) -> int:
-        series = self._series.get((target, guest, known, nic))
+    def _series_of(self, span: Span) -> int:
+        return self._series_id(span.target, span.guest, span.known, span.nic, span.name, span.uuid)
+
+    def _series_id(self, *key: str | bool) -> int:
+        """The key is the target, the guest, whether it is known, the NIC, the name and the UUID."""
+        series = self._series.get(key)
         if series is None:
-            key = (storable(target), storable(guest), known, storable(nic))
-            self._db.execute("INSERT OR IGNORE INTO series VALUES (NULL, ?, ?, ?, ?)", key)
+            cells = [storable(cell) if isinstance(cell, str) else cell for cell in key]
+            self._db.execute("INSERT OR IGNORE INTO series VALUES (NULL, ?, ?, ?, ?, ?, ?)", cells)
             row = self._db.execute(
-                "SELECT id FROM series WHERE target = ? AND guest = ? AND known = ? AND nic = ?",
-                key,
+                "SELECT id FROM series"
+                " WHERE (target, guest, known, nic, name, uuid) = (?, ?, ?, ?, ?, ?)",
+                cells,
             ).fetchone()
             if row is None:
                 raise DamageError("the index of guests is out of order")
-            series = self._series[target, guest, known, nic] = row[0]
+            series = self._series[key] = row[0]
         return series
 
     def _read_day(self, series: int, day: int) -> Day | None:

@@ -16,7 +16,7 @@ from countermon.store.event_log import add_events, claim_events
 from countermon.store.files import LastCommit, OpenFile
 from countermon.store.layout import is_damage, storable
 from countermon.store.lock import make_directory
-from countermon.store.records import Batch, Incident
+from countermon.store.records import NO_SILENCE, Batch, Incident, Silence
 from countermon.store.retention import prune_on_new_day
 
 __all__ = ["StoreError", "StoreWriter"]
@@ -73,7 +73,7 @@ class StoreWriter:
         with self._as_store_error():
             return self._file is not None and not self._file.is_unchanged()
 
-    def commit(self, batches: Sequence[Batch], state: bytes) -> None:
+    def commit(self, batches: Sequence[Batch], state: bytes, silence: Silence = NO_SILENCE) -> None:
         """Apply everything durably, or nothing."""
         with self._as_store_error():
             file = self._file
@@ -82,12 +82,12 @@ class StoreWriter:
                     self._put_back(file)
                 file = self._open()
             try:
-                self._commit(file, batches, state)
+                self._commit(file, batches, state, silence)
             except _FAILURES as error:
                 if not is_damage(error):
                     raise
                 self._put_aside(error)
-                self._commit(self._open(), batches, state)
+                self._commit(self._open(), batches, state, silence)
 
     def close(self) -> None:
         if self._file:
@@ -173,12 +173,14 @@ class StoreWriter:
 
     # A commit.
 
-    def _commit(self, file: OpenFile, batches: Sequence[Batch], state: bytes) -> None:
+    def _commit(
+        self, file: OpenFile, batches: Sequence[Batch], state: bytes, silence: Silence
+    ) -> None:
         db = file.db
         try:
             db.rollback()  # in case the last one failed too
             db.execute("BEGIN IMMEDIATE")
-            last = self._write(file, [Batch(incidents=self._losses), *batches], state)
+            last = self._write(file, [Batch(incidents=self._losses), *batches], state, silence)
             db.execute("COMMIT")
         except BaseException as error:
             file.usage.forget_series()
@@ -194,7 +196,9 @@ class StoreWriter:
         file.has_committed, self._last, self._losses = True, last, []
         file.checkpoint()
 
-    def _write(self, file: OpenFile, batches: Sequence[Batch], state: bytes) -> LastCommit:
+    def _write(
+        self, file: OpenFile, batches: Sequence[Batch], state: bytes, silence: Silence
+    ) -> LastCommit:
         db, now_ms, host = file.db, self._now_ms(), storable(self.host)
         if not layout.is_upgraded(db):
             files.upgrade(db)
@@ -211,6 +215,9 @@ class StoreWriter:
             claim_events(db, batch.claims)
             _add_incidents(db, batch.incidents)
             file.usage.pack_if_due(checksums)
+        db.execute("DELETE FROM incidents WHERE kind = 'silence'")
+        _add_incidents(db, silence.incidents)
+        file.usage.replace_open_gaps(silence.gaps)
         if not file.has_committed:
             _add_run(db)
         identity, old_host, number, kept_from_day = db.execute(

@@ -64,15 +64,16 @@ class Backlog:
 
 
 def _merge_pairs(spans: Sequence[Span]) -> list[Span]:
-    """Each NIC's neighbouring spans, two by two."""
+    """Each NIC's neighbouring spans, two by two. Gaps merge only with gaps."""
     merged: list[Span] = []
     waiting: dict[tuple[object, ...], Span] = {}
     for span in spans:
-        key = *span[:4], span.listed_ms
+        key = *span[:4], span.listed_ms, span.name, span.uuid, span.gap_from_ms is None
         first = waiting.pop(key, None)
         if first is None:
             waiting[key] = span
             continue
         times = min(first.start_ms, span.start_ms), max(first.end_ms, span.end_ms)
-        merged.append(Span._make((*span[:4], *times, *map(add, first[6:-1], span[6:-1]), key[-1])))
+        amounts = map(add, first[6:13], span[6:13])  # the time watched, and the bytes
+        merged.append(Span._make((*span[:4], *times, *amounts, *first[13:])))
     return merged + list(waiting.values())

@@ -72,6 +72,8 @@ class Capture:
             polled_ns=target.schedule.polled_ns,
             stood_ns=target.schedule.stood_ns,
             clock_steady_since_ns=target.clock_steady_since_ns,
+            added_ms=target.outages.added_ms if target.schedule.polled_ns is None else None,
+            silent=target.outages.silent,
         )
         return Lines(settled, encode(times), encode(SavedGrowth(GROWTH_COLUMNS, grown)))
 

@@ -29,7 +29,7 @@ from countermon.store.errors import StoreError
 from countermon.store.files import LastCommit
 from countermon.store.flush import FlushListener
 from countermon.store.lock import DirectoryLock
-from countermon.store.records import SLOT_SECONDS, Batch, Incident
+from countermon.store.records import SLOT_SECONDS, Batch, Incident, Silence
 from countermon.store.writer import StoreWriter, last_commit
 
 log = logging.getLogger(__name__)
@@ -212,18 +212,20 @@ class Persister:
             if batch := target.outbox.take():
                 self._backlog.add(self._captured, batch)
 
-    def _capture(self, book: bool) -> list[Lines]:
+    def _capture(self, book: bool) -> tuple[list[Lines], Silence]:
         self._captured += 1
         self._captures = {t: self._captures.get(t) or Capture(t) for t in self._targets()}
-        encoded = []
+        encoded, silences = [], []
         for target, capture in self._captures.items():
             with target.lock:
                 if book:
                     target.book()
+                    silences.append(target.silence())
                 if batch := target.outbox.take():
                     self._backlog.add(self._captured, batch)
                 encoded.append(capture.lines())
-        return encoded
+        incidents = [incident for each in silences for incident in each.incidents]
+        return encoded, Silence(incidents, [gap for each in silences for gap in each.gaps])
 
     def _header(self, stopped: bool) -> bytes:
         numbers = self._captured, self._committed
@@ -247,7 +249,7 @@ class Persister:
             self.wake(commit=True)
             return
         with self._capturing:
-            targets = self._capture(book=False)
+            targets, _ = self._capture(book=False)
             content = (
                 [(each.settled, each.grown) for each in targets],
                 self._committed,
@@ -277,13 +279,13 @@ class Persister:
                 writer = self._open()
                 self._close_late_state(writer)
             with self._capturing:
-                targets = self._capture(book)
+                targets, silence = self._capture(book)
                 self._backlog.bound()
                 number, batches = self._captured, self._backlog.batches()
                 packed = b"".join(self._pack(self._header(stopped), targets, ()))
             with self._noting_errors():
                 if writer:
-                    writer.commit(batches, packed)
+                    writer.commit(batches, packed, silence)
                     with self._capturing:
                         self._backlog.drop_through(number)
                         self._committed = number
@@ -311,9 +313,9 @@ class Persister:
         started_ms = (self._started_ns + wall_offset_ns()) // MILLISECOND_NS
         self._note_loss(Incident("loss", last.time_ms, started_ms, detail=cause))
         if state := _decode(last.state):
-            targets, same_boot = self._targets(), state.header.boot_id == self._boot_id
+            same_boot = state.header.boot_id == self._boot_id
             with self._capturing:
-                for batch in restore.close_late_state(targets, state, same_boot, self._started_ns):
+                for batch in restore.close_late_state(state, same_boot, self._started_ns):
                     self._backlog.add(self._captured + 1, batch)
 
     def _was_tampered_with(self) -> bool:

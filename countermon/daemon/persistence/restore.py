@@ -8,6 +8,7 @@ from countermon.clock import now_ns
 from countermon.config.model import Config
 from countermon.core.tracker import Tracker
 from countermon.daemon.interface import Interface
+from countermon.daemon.outages import most_since
 from countermon.daemon.persistence import format_1, saved_state
 from countermon.daemon.persistence.saved_state import SavedInterface, SavedState, SavedTarget
 from countermon.daemon.target import Target
@@ -33,43 +34,49 @@ def restore_targets(
     """
     by_name, leftovers = {target.name: target for target in targets}, []
     for saved in state.targets:
-        if saved.times.polled_ns is None:
-            continue
         target = by_name.get(saved.times.name)
-        if target and target.source_memory().address == saved.source.address:
+        wanted = target and (saved.times.polled_ns is None or target.can_resume(saved.source))
+        target = target if target and wanted else _stand_in(saved)
+        target.outages.silent = saved.times.silent
+        target.outages.added_ms = saved.times.added_ms or target.outages.added_ms
+        if saved.times.polled_ns is not None:
             _restore(target, saved, same_boot, at_zero)
-            target.restore_source(saved.source, same_boot)
-        else:
-            dropped = Target(saved.times.name, Config(), lambda _: None)
-            _restore(dropped, saved, same_boot, at_zero)
-            dropped.book()
-            leftovers.append(dropped.outbox.take())
+            if wanted:
+                target.restore_source(saved.source, same_boot)
+        if not wanted:
+            target.drop()
+            leftovers.append(target.outbox.take())
     return [batch for batch in leftovers if batch]
 
 
-def close_late_state(
-    targets: Sequence[Target], state: SavedState, same_boot: bool, until_ns: int
-) -> list[Batch]:
+def _stand_in(saved: SavedTarget) -> Target:
+    """For a saved target that only has to be booked to its end."""
+    config = Config()
+    if rates := [each.tracker.limit.configured for each in saved.interfaces]:
+        config = replace(config, max_bytes_per_second=max(rates) or config.max_bytes_per_second)
+    return Target(saved.times.name, config, lambda _: None)
+
+
+def close_late_state(state: SavedState, same_boot: bool, until_ns: int) -> list[Batch]:
     """For state that could be read only after the targets had started afresh, at `until_ns`.
 
     Gives its last usage, and puts all that can have passed since then into the upper bounds.
     """
-    batches, by_name = [], {target.name: target for target in targets}
+    batches = []
     for saved in state.targets:
         if saved.times.polled_ns is None:
             continue
-        config = Config()
-        if live := by_name.get(saved.times.name):
-            config = replace(live.config, max_bytes_per_second=live.max_bytes_per_second)
-        old = Target(saved.times.name, config, lambda _: None)
+        old = _stand_in(saved)
         _restore(old, saved, same_boot, at_zero=False)
         old.book()
         for interface in old.interfaces.present.values():
             tracker = interface.tracker
             tracker.finish()
-            most = tracker.state.limit.bytes_in(max(until_ns - tracker.state.time_ns, 0))
-            tracker.add_doubt((most, most))
-            old.accounts.book(interface, until_ns, watched=False)
+            last_ns = min(tracker.state.time_ns, until_ns)
+            old.accounts.book(interface, last_ns)
+            if interface.share.billed:
+                doubt = most_since(interface, last_ns, until_ns)
+                old.accounts.enter(interface, last_ns, until_ns, doubt, last_ns)
         batches.append(old.outbox.take())
     return [batch for batch in batches if batch]
 
@@ -111,6 +118,9 @@ def _interface(saved: SavedInterface, tracker: Tracker, shift_ns: int) -> Interf
     share.booked_ns += shift_ns
     if share.name_due_ns is not None:
         share.name_due_ns += shift_ns
+    if share.arrived_ns is not None:
+        share.arrived_ns += shift_ns
+    share.gaps_from_ns = tuple(each + shift_ns for each in share.gaps_from_ns)
     interface = Interface(
         device=saved.device,
         tracker=tracker,

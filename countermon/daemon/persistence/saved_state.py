@@ -52,6 +52,8 @@ class SavedTimes:
     polled_ns: int | None
     stood_ns: int | None  # until when the interfaces that are not listed as grown stood still
     clock_steady_since_ns: int | None = None
+    added_ms: int | None = None  # of a target that has never answered
+    silent: bool = False
 
 
 @dataclass

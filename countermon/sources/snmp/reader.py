@@ -56,10 +56,13 @@ class Reader:
             reply = await self.client.greet([*_SIGNS_OF_CHANGE, mib.SYS_UPTIME])
         except (AgentError, OSError):
             self._must_survey = True  # it may have restarted by the time it is back
+            self.guest_mapping = None
             raise
         uptime_ticks = number(reply.get(mib.SYS_UPTIME))
         signs = [reply.get(oid) for oid in _SIGNS_OF_CHANGE]
-        self._must_survey |= signs != self._signs or self._restarted(uptime_ticks)
+        if self._restarted(uptime_ticks):  # its host may have too, and has other guests then
+            self._must_survey, self.guest_mapping = True, None
+        self._must_survey |= signs != self._signs
         self._uptime_ticks, self._signs = uptime_ticks, signs
 
     async def read(self) -> str | None:
