@@ -10,6 +10,8 @@ from countermon.config.secret import Secret
 from countermon.config.snmp.auth import Auth
 from countermon.config.snmp.targets import SnmpConfig, SnmpTarget
 from countermon.errors import UserError
+from tests.rigs.snmp_agent import GEN_ERR, GET, IF, IFX, ScriptedAgent, octets
+from tests.rigs.snmp_watch import target_for
 
 OURS, OTHER = Auth(2, Secret("ours")), Auth(2, Secret("other"))
 CONFIG = Config(
@@ -54,3 +56,25 @@ def test_a_secret_in_the_wrong_place_is_not_repeated(words):
     with pytest.raises(UserError) as raised:
         target_of(*words)
     assert "s3cret" not in str(raised.value)
+
+
+def test_a_port_that_cannot_be_read_is_told_of_once_while_the_others_are_checked(caplog):
+    with ScriptedAgent() as agent, check_snmp.SnmpWatch(target_for(agent.port)) as watch:
+        agent.port_row(1, "uplink")
+        agent.port_row(2, "mgmt")
+        for column in (f"{IF}.10", f"{IF}.16", f"{IFX}.6", f"{IFX}.10"):
+            agent.set(f"{column}.1", octets("n/a"))
+        for _ in range(3):
+            assert [sample.device for sample in watch.poll().samples] == ["mgmt"]
+    assert caplog.text.count("no number for the bytes of uplink") == 1
+
+
+def test_polls_that_fail_after_the_first_are_told_of_once(caplog):
+    with ScriptedAgent() as agent, check_snmp.SnmpWatch(target_for(agent.port)) as watch:
+        agent.port_row(1, "eth0", 1000)
+        watch.poll()
+        assert caplog.messages == []
+        agent.meddle = lambda request, found: GEN_ERR if request.kind == GET else found
+        watch.poll()
+        watch.poll()
+    assert caplog.text.count("gives no counter") == 1

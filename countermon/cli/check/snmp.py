@@ -4,6 +4,7 @@
 """
 
 import argparse
+import logging
 import os
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from countermon.config.snmp.auth import Auth
     from countermon.config.snmp.targets import SnmpTarget
     from countermon.sources.poll import Poll
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +56,7 @@ class SnmpWatch:
         self._loop = asyncio.new_event_loop()
         self._first: Poll | None = None
         self._first_is_unread = False
+        self._errors_told: set[str] = set()
 
     def __enter__(self) -> "SnmpWatch":
         return self
@@ -82,6 +86,9 @@ class SnmpWatch:
             if poll.error and not poll.samples:
                 raise UserError(poll.error)
             self._first = poll
+        if poll.error and poll.error not in self._errors_told:
+            self._errors_told.add(poll.error)
+            log.warning("%s: %s", self.target.name, poll.error)
         return poll
 
 

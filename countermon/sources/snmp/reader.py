@@ -78,6 +78,7 @@ class Reader:
             await self._survey()
             await self._read_counters()
         problem = self._problem()
+        self._warn_of_unreadable_rows(problem)
         self._mapping_is_due |= bool(young) and self.guest_mapping is not None
         try:
             if clock.now_ns() >= self._survey_due_ns:
@@ -100,9 +101,19 @@ class Reader:
                 )
             if row.unreadable:
                 return self._unreadable(row)
-        if self.samples and all(set(s.reading.values) == {None} for s in self.samples):
+        blank = self.samples and all(set(s.reading.values) == {None} for s in self.samples)
+        # A 64-bit column that is behind was given, and is only held back.
+        if blank and not any(row.witness.polls_behind for row in self._table.rows):
             return f"{self._target.address} lists its interfaces, but gives no counter when asked"
         return self._table.broken_walk
+
+    def _warn_of_unreadable_rows(self, problem: str | None) -> None:
+        """A poll has one error, which names only the first."""
+        for row in self._table.rows:
+            if row.unreadable and not row.warned:
+                row.warned = True
+                if (message := self._unreadable(row)) != problem:
+                    _log.warning("%s: %s", self._target.name, message)
 
     def _unreadable(self, row: IfRow) -> str:
         address = self._target.address
@@ -170,13 +181,9 @@ class Reader:
             if row.frozen:  # its values would say that nothing passes
                 blank = sample.reading._replace(values=(None,) * len(COUNTERS))
                 sample = sample._replace(reading=blank)
-            if row.unreadable:
-                if not row.warned:  # a poll has one error, which names only the first
-                    _log.warning("%s", self._unreadable(row))
-                    row.warned = True
-                if all(sample.reading.values[BYTES + side] is None for side in SIDES):
-                    read.pop(row, None)  # or it would pass for a sound and idle port
-                    continue
+            if row.unreadable and all(sample.reading.values[BYTES + s] is None for s in SIDES):
+                read.pop(row, None)  # or it would pass for a sound and idle port
+                continue
             if row.may_be_another_port(sample.reading):
                 doubted.append(row)
             read[row] = sample

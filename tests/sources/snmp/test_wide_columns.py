@@ -105,10 +105,23 @@ def test_a_port_whose_bytes_are_no_number_is_named_and_the_others_are_read(
 ):
     serve(agent, (sent, sent))
     agent.port_row(2, "mgmt", 5327)
+    agent.port_row(3, "eth1")
+    for column, value in {f"{IFX}.6": sent, f"{IFX}.10": sent, f"{IF}.10": None}.items():
+        agent.set(f"{column}.3", value)
+    agent.set(f"{IF}.16.3", None)
     watch = watching()
     for _ in range(2):
         poll = watch.step()
         assert "sends no number for the bytes of eth0" in poll.error
         read = {sample.device: sample.reading.values[BYTES] for sample in poll.samples}
         assert read == {"mgmt": 5327}
-    assert caplog.text.count("the bytes of eth0") == 1
+    assert [caplog.text.count(f"the bytes of {name}") for name in ("eth0", "eth1")] == [0, 1]
+
+
+def test_a_column_that_is_held_back_is_no_error_though_the_agent_has_no_other(agent, watching):
+    watch = watching()
+    for n in range(4):
+        serve(agent, (counter64(777),) * 2, (counter32(n * STEP),) * 2)
+        for column in (13, 14, 19, 20):
+            agent.set(f"{IF}.{column}.1", None)
+        assert watch.step().error is None
