@@ -1,6 +1,7 @@
 """A real snmpd with the access rules of XCP-ng 8.3: who can read the guests' names."""
 
 import json
+import re
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -36,7 +37,7 @@ access notConfigGroup "" any noauth exact systemview none none
 
 
 @contextmanager
-def xcp_ng(folder, added_lines):
+def xcp_ng(folder, added_lines, stock=STOCK_CONF, xs=XS_CONF):
     """Yields its address. As there, -c adds snmpd.xs.conf to the usual files."""
     dom0 = Dom0(folder / "dom0")
     dom0.unplug("eth0")
@@ -47,8 +48,8 @@ def xcp_ng(folder, added_lines):
     address = f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
     added = added_lines.replace(MAPPING, str(dom0.mapping)).replace("agentaddress", "#")
     user = f"createUser countermon SHA {V3['password']} AES {V3['priv_password']}\n"
-    (folder / "snmpd.conf").write_text(STOCK_CONF + added + user)
-    (folder / "snmpd.xs.conf").write_text(XS_CONF)
+    (folder / "snmpd.conf").write_text(stock + added + user)
+    (folder / "snmpd.xs.conf").write_text(xs)
     log = folder / "log"
     log.touch()
     options = ["-f", "-c", folder / "snmpd.xs.conf", "-I-smux", "-Lf", log, f"udp:{address}"]
@@ -81,6 +82,15 @@ def test_public_reads_no_name_and_keeps_the_rest(tmp_path, name):
             assert ".1.3.6.1.4.1.8072.1.5." in vendors  # the walk has gone past `extend`
             assert GUEST not in vendors
             assert '"lo"' in public_reads(address, version, ".1.3.6.1.2.1.2.2.1.2")
+
+
+def test_the_manuals_view_for_a_plain_community_works_with_no_final_line_break(tmp_path):
+    manual = (needs.ROOT / "docs/guests.md").read_text()
+    (lines,) = re.findall(r"```\n(view [^`]*rocommunity[^`]*)\n```", manual)
+    with xcp_ng(tmp_path, shipped(SET_UPS[0]), stock=lines, xs="") as address:
+        vendors = public_reads(address, "-v2c", ".1.3.6.1.4.1")
+    assert ".1.3.6.1.4.1.8072.1.5." in vendors
+    assert GUEST not in vendors
 
 
 @pytest.mark.parametrize("name", SET_UPS)
