@@ -75,7 +75,7 @@ class Outages:
         if silence and not self._is_watched_by_another(host, silence):
             yield (
                 f"{host} has not been read since {show(silence.start_ms)}; what its guests have "
-                "moved since then is only in the upper bounds, and a new guest is in no figure"
+                "moved since then is only in the upper bounds"
             )
         counts = {outage: self._count(host, outage) for outage in _joined(self._outages[host], 0)}
         if count := sum(counts.values()):

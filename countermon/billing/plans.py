@@ -1,30 +1,26 @@
 """What each guest is billed for, from a table that a person keeps."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 
+from countermon.billing import quotas
 from countermon.billing.period import parse_cycle_day
+from countermon.billing.quotas import BLANK, Quotas, without_exponent
 from countermon.errors import UserError
-from countermon.tables import Row, open_table
-from countermon.units import parse_size
+from countermon.tables import Row, Table, open_table
 
 MAX_PLANS = 200_000
 """A hundred times a fleet of twenty hosts."""
 
-_QUOTA_TITLES = ("quota", "traffic quota", "monthly quota", "allowance", "limit")
-_QUOTA_UNITS = {f"quota in {unit}": unit for unit in ("MB", "GB", "TB", "MiB", "GiB", "TiB")}
 _COLUMNS = {
     "guest": ["guest key", "key", "guest name", "vm", "uuid", "name"],
     "cycle_day": ["billing cycle day", "billing day", "cycle start", "cycle", "day"],
-    "quota": [*_QUOTA_TITLES, "quota bytes"],
     "direction": ["billed direction", "billing direction", "billed"],
     "nics": ["billed nics", "nic", "billed nic"],
-    **{
-        column: [f"{title} {unit}" for title in _QUOTA_TITLES]
-        for column, unit in _QUOTA_UNITS.items()
-    },
+    **quotas.COLUMNS,
 }
 _DIRECTIONS = {
     word: direction
@@ -36,8 +32,7 @@ _DIRECTIONS = {
     }.items()
     for word in words.split()
 }
-_BLANK = frozenset(["", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na", "null"])
-_NO_QUOTA = frozenset(["none", "unlimited", "unmetered"])
+_FAILED_FORMULA = re.compile(r"#[A-Z][A-Z/0 ]+[!?]|#(N/A|NV|N/D|N/B)|#{3,}|Err:[0-9]{3}")
 
 
 @dataclass(frozen=True)
@@ -62,48 +57,80 @@ def read_plans(path: Path) -> tuple[list[Plan], list[str]]:
     """The plans, and warnings."""
     plans: dict[str, Plan] = {}
     with open_table(path, _COLUMNS, required=["guest"], spaced=["quota", "nics"]) as table:
-        quotas = [name for name in ("quota", *_QUOTA_UNITS) if name in table.positions]
-        if len(quotas) > 1:
-            raise table.error(table.header.line, "two columns give the quota; remove one")
-        for count, row in enumerate(table):
-            if count >= MAX_PLANS:
-                raise table.error(row.line, f"more than {MAX_PLANS:,} plans")
+        reader = _Reader(table)
+        for row in table:
             try:
-                plan = _plan(row, (quotas or ["quota"])[0], table.header.separator)
+                plan = reader.plan(row)
             except UserError as error:
                 raise table.error(row.line, str(error)) from None
             earlier = plans.setdefault(plan.guest, plan)
             if earlier != plan:
                 problem = f"{plan.guest} has another plan on line {earlier.line}"
                 raise table.error(row.line, problem)
+        return list(plans.values()), list(reader.warnings())
+
+
+class _Reader:
+    def __init__(self, table: Table) -> None:
+        self._table, self._quotas = table, Quotas(table)
+        self._skipped_lines: set[int] = set()
+        table.is_data = self._is_data
+        for count, row in enumerate(table):
+            if count >= MAX_PLANS:
+                raise table.error(row.line, f"more than {MAX_PLANS:,} plans")
+            self._quotas.note(row)
+
+    def plan(self, row: Row) -> Plan:
+        if not row["guest"]:
+            raise UserError("no guest is named")
+        if _FAILED_FORMULA.fullmatch(row["guest"]):
+            raise UserError(f"the guest is {row['guest']}, which is a formula that failed")
+        day, direction, nics = (
+            "" if row[column].lower() in BLANK else row[column]
+            for column in ("cycle_day", "direction", "nics")
+        )
+        if _FAILED_FORMULA.fullmatch(nics):
+            raise UserError(f"the NICs are {nics}, which is a formula that failed")
+        return Plan(
+            guest=row["guest"],
+            cycle_day=parse_cycle_day(without_exponent(day)) if day else None,
+            quota_bytes=self._quotas.of(row),
+            direction=_direction(direction or "both"),
+            nics=parse_nics(nics) if nics else None,
+            line=row.line,
+        )
+
+    def _is_data(self, row: Row) -> bool:
+        """A line that starts with `#` is a comment, unless a spreadsheet may have written it."""
+        first, *others = row.in_order
+        is_remark = not others and len(self._table.header.titles) > 1
+        if is_remark or (first.startswith("###") and not any(others)):
+            return False
+        if re.fullmatch(r"#[0-9]\S*", first) or _FAILED_FORMULA.fullmatch(first):
+            return True
+        if re.match(r"#(\w| [0-9])", first) and any(others):
+            with suppress(UserError):
+                self.plan(row)
+                self._skipped_lines.add(row.line)
+        return False
+
+    def warnings(self) -> Iterator[str]:
+        table, lines = self._table, sorted(self._skipped_lines)
         absent = [
             name for name in ("cycle_day", "direction", "nics") if name not in table.positions
         ]
-        absent += [] if quotas else ["quota"]
-        warnings = []
+        absent += [] if self._quotas.present else ["quota"]
         if absent and table.other_titles:  # perhaps a column under a name that we do not know
-            warnings.append(
+            yield (
                 f"{table.name} has no column {' or '.join(absent)}, "
                 f"and these are ignored: {', '.join(table.other_titles)}"
             )
-    return list(plans.values()), warnings
-
-
-def _plan(row: Row, quota_column: str, separator: str) -> Plan:
-    if not row["guest"]:
-        raise UserError("no guest is named")
-    day, quota, direction, nics = (
-        "" if row[column].lower() in _BLANK else row[column]
-        for column in ("cycle_day", quota_column, "direction", "nics")
-    )
-    return Plan(
-        guest=row["guest"],
-        cycle_day=parse_cycle_day(_without_exponent(day)) if day else None,
-        quota_bytes=_quota(_without_exponent(quota), _QUOTA_UNITS.get(quota_column, ""), separator),
-        direction=_direction(direction or "both"),
-        nics=parse_nics(nics) if nics else None,
-        line=row.line,
-    )
+        if lines:
+            where = ", ".join(map(str, lines[:10])) + " and more" * (len(lines) > 10)
+            yield (
+                f"{table.name}, line {where}: a plan that starts with # is skipped as a comment; "
+                "put its first cell in double quotes to use it, or write '## ' before it to skip it"
+            )
 
 
 def parse_nics(text: str) -> frozenset[str]:
@@ -126,40 +153,3 @@ def _direction(text: str) -> str:
             "as the guest sees it"
         )
     return direction
-
-
-def _quota(text: str, column_unit: str, separator: str) -> int | None:
-    if not text or text.lower() in _NO_QUOTA:
-        return None
-    match = re.fullmatch(r"([0-9.,' ]{1,40})([A-Za-z]*)", " ".join(text.split()))
-    if not match:
-        raise UserError(f"{text[:40]!r} is not a quota; write it like 500GB, 2TB or 1.5TiB")
-    number, unit = _plain_number(match[1].strip(), separator), match[2] or column_unit
-    if not unit:
-        number = re.sub(r"\.0+$", "", number)
-    return parse_size(number + unit) or None
-
-
-def _without_exponent(text: str) -> str:
-    """A spreadsheet saves 1000000000000 as 1E+12. With five decimals it has lost digits."""
-    if re.fullmatch(r"[0-9](?:[.,][0-9]{1,4})?[eE]\+?[0-9]{1,2}", text):
-        return f"{Decimal(text.replace(',', '.')).normalize():f}"
-    return text
-
-
-def _plain_number(text: str, separator: str) -> str:
-    """Without marks between thousands, and with a decimal point."""
-    # A table with commas between its cells comes from where the decimal mark is a point.
-    if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", text):
-        if separator != "," or "," in text:
-            raise UserError(
-                f"the quota {text!r} could be thousands or a fraction; "
-                "write it without the mark, or with fewer decimals"
-            )
-        return text
-    grouped = re.fullmatch(
-        r"([1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\2[0-9]{3})*)(?!\2)([.,]\d+)?", text
-    )
-    if grouped:
-        text = grouped[1].replace(grouped[2], "") + (grouped[3] or "")
-    return text.replace(",", ".")

@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -27,6 +27,8 @@ class Row:
     line: int
     cells: dict[str, str]
     """Every column that the caller named, without padding; "" if empty or not in the file."""
+    in_order: tuple[str, ...] = ()
+    """All its cells, those of ignored columns too."""
 
     def __getitem__(self, column: str) -> str:
         return self.cells[column]
@@ -43,6 +45,8 @@ class Table:
         """The columns that the file has, by the caller's names."""
         self.other_titles = header.other_titles
         """The titles of the columns that are ignored."""
+        self.is_data: Callable[[Row], bool] | None = None
+        """Asked of each line that starts with `#`, for a table whose first cells may."""
         self._columns = list(columns)
         self._spaced_position = self.positions.get(spaced or "")
         self._bare_titles = [bare(title) for title in header.titles]
@@ -54,12 +58,24 @@ class Table:
         for line, cells in self.raw_rows():
             if not cells:
                 raise self.error(line, "a quote is not closed")
-            named = dict.fromkeys(self._columns, "")
-            for name, position in self.positions.items():
-                if position < len(cells):
-                    named[name] = cell_text(cells[position])
             if not self.is_header(cells):
-                yield Row(line, named)
+                yield self._row(line, cells)
+
+    def _row(self, line: int, cells: list[str]) -> Row:
+        texts, named = tuple(map(cell_text, cells)), dict.fromkeys(self._columns, "")
+        named |= {name: texts[at] for name, at in self.positions.items() if at < len(texts)}
+        return Row(line, named, texts)
+
+    def _is_comment(self, number: int, line: str) -> bool:
+        line = line.strip()
+        if not (self.is_data and line.startswith("#")):
+            return line.startswith(NOT_DATA)
+        separator = self.header.separator
+        text = line.replace("\t", " ") if separator == SPACES else line
+        cells = next(
+            csv.reader([text.replace("\0", "?")], delimiter=separator, skipinitialspace=True)
+        )
+        return self.is_header(cells) or not self.is_data(self._row(number, cells))
 
     def is_header(self, cells: list[str]) -> bool:
         """Files that were joined with `cat` repeat it."""
@@ -77,7 +93,7 @@ class Table:
         for number, line in islice(lines, self.header.line, None):
             if line[:1] in SUSPECT_STARTS:
                 content = line.strip(" \t\xa0\ufeff,;")
-                if not content or line.lstrip().startswith(NOT_DATA):
+                if not content or self._is_comment(number, line):
                     continue
             # split() is twice as fast as the csv module, and the same where there are no quotes.
             if '"' not in line:

@@ -117,7 +117,7 @@ def test_interface_names_never_merge_across_hosts_or_with_a_guest(tmp_path, seco
 
 
 def test_snmp_targets_are_hosts_and_only_fill_the_gaps_in_a_hosts_own_store(tmp_path):
-    polled = [span("web1", MARCH + n * SLOT, 99, target="xen1") for n in range(3)]
+    polled = [span("web1", MARCH + n * SLOT, 100 - n // 2, target="xen1") for n in range(3)]
     polled.append(span("web1", MARCH + HOUR, 7, target="xen2"))
     gap = span("web1", MARCH + 2 * SLOT, covered_ms=0, sent_possibly_missed=10**9)
     stores = [

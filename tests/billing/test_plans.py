@@ -132,6 +132,60 @@ def test_an_unclear_plan_is_refused_with_its_line(tmp_path, row, cause):
         read_plans(plans)
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("guest,quota\n#1002,5GB\n# a note, with a comma\n#1 thing\n#######\n", {"#1002": 5 * GB}),
+        (
+            "order,guest,quota\n#1002,a,5GB\n#N/A,b,6GB\n####,c,7GB\n",
+            {"a": 5e9, "b": 6e9, "c": 7e9},
+        ),
+        ('guest,quota\n"#web",1GB\n# old,2GB\n## 17,3GB\n#guest,quota\n', {"#web": GB}),
+        ("guest,quota,\na,500,GB\nb,2,TB\nc,1GB,paid\n", {"a": 5e11, "b": 2e12, "c": 1e9}),
+        (
+            "guest;unit;quota\na;GB;500\nb;TiB;1\nc;;7GB\nd;GB;\n",
+            {"a": 5e11, "b": 2**40, "c": 7e9, "d": None},
+        ),
+        ("guest,quota,country\na,500000000000,GB\nb,5TB,GB\n", {"a": 5e11, "b": 5e12}),
+        ("guest,Quota (GB)\na,1.250\nb,0.500\n", {"a": 1.25e9, "b": 5e8}),
+        ("guest,Quota in TB\na,1.250\n", {"a": 1.25e12}),
+    ],
+)
+def test_cells_that_a_spreadsheet_wrote_are_read_as_meant(tmp_path, text, expected):
+    plans, warnings = read_plans(plans_file(tmp_path, text))
+    assert {plan.guest: plan.quota_bytes for plan in plans} == expected
+    assert not any("skipped" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("guest,quota\n#N/A,1GB\n", "formula that failed"),
+        ("guest,quota\n#REF!,#REF!\n", "formula that failed"),
+        ("guest;quota\n#NV;1GB\n", "formula that failed"),
+        ("quota,guest\n#DIV/0!,a\n", "not a quota"),
+        ("guest,nics\na,#VALUE!\n", "formula that failed"),
+        ("guest,Quota (GB)\na,1.000\n", "thousands or a fraction"),
+        ('guest,Quota (GB)\na,1.000\nb,"0,5"\n', "thousands or a fraction"),
+        ('guest,Quota (TB)\na,1.000\nb,"0,5"\n', "thousands or a fraction"),
+        ("guest,quota\na,2.500 GB\n", "thousands or a fraction"),
+        ("guest,quota,nics\na,500,GB\n", "another column"),
+        ("guest,size,quota\na,GB/month,500\n", "another column"),
+        ("guest,Quota (GB),unit\na,500,TB\n", "two units"),
+        ("guest,quota,unit\na,500,Gb\n", "unit"),
+    ],
+)
+def test_cells_that_could_be_misread_are_refused(tmp_path, text, cause):
+    with pytest.raises(UserError, match=f"line 2: .*{cause}"):
+        read_plans(plans_file(tmp_path, text))
+
+
+def test_a_comment_that_may_be_a_plan_gets_a_warning(tmp_path):
+    plans, (warning,) = read_plans(plans_file(tmp_path, "guest,quota\n#a,1GB\nb,2GB\n# 7,3GB\n"))
+    assert [plan.guest for plan in plans] == ["b"]
+    assert "line 2, 4: a plan that starts with # is skipped" in warning
+
+
 def test_too_many_plans_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(plans_module, "MAX_PLANS", 3)
     with pytest.raises(UserError, match="line 5: more than 3 plans"):

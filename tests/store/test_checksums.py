@@ -25,6 +25,7 @@ def state(tmp_path):
                 for length in (SLOT, 2 * HOUR)
             ]
             spans += [span("idle", start, length=DAY), span("vif7.0", start, 5, known=False)]
+            spans += [span("g2", start + 9 * HOUR, 77, covered_ms=0, gap_from_ms=start + 9 * HOUR)]
             batch = Batch(
                 names=[GuestName("local", "g1", f"web{day}", "")],
                 spans=spans,
