@@ -31,6 +31,9 @@ class Member:
     shared_slot_ms: int | None = None  # a clone's first slot, which begins as a copy of these:
     shared_with: tuple["Member", ...] = ()
 
+    def machine(self, target: str) -> str:
+        return self.line.host if target == LOCAL else target
+
     def host(self, target: str) -> str:
         return self.label if target == LOCAL else target
 

@@ -34,10 +34,11 @@ class Guests:
         for member in fleet.members:
             for series in member.store.series():
                 # vif1.0 on one host has nothing to do with vif1.0 on another.
-                who = series.guest if series.known else (series.guest, member.line, series.target)
+                source = Source(member, series)
+                who = series.guest if series.known else (series.guest, source.host)
                 if who not in guests:
                     guests[who] = Guest(series.guest, bool(series.known), name=series.guest)
-                guest, source = guests[who], Source(member, series)
+                guest = guests[who]
                 guest.name, guest.uuid = series.name or guest.name, series.uuid or guest.uuid
                 guest.sources.append(source)
                 self.of[source] = guest

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from countermon.billing.gaps import POSSIBLE, TOTALS, Array, Gap, split
+from countermon.billing.gaps import POSSIBLE, PROBABLE, TOTALS, Array, Gap, split
 from countermon.billing.parts import Part, Source, measured
 from countermon.billing.period import Period
 from countermon.config.model import LOCAL
@@ -20,7 +20,7 @@ from countermon.store.layout import COVERED, SLOT_MS
 Mask = NDArray[np.bool_]
 
 LAG_SLOTS = 12
-"""How far back the two are compared, to find the bytes that an agent's cache showed late."""
+"""How far the two are compared where one takes over, to find bytes that one of them showed late."""
 
 SAME_MOMENT_MS = 5000
 """Two stores that were asked to commit together end this close to each other."""
@@ -38,8 +38,7 @@ def count_each_byte_once(times: Array, parts: Sequence[Part]) -> None:
     for part in sorted(parts, key=lambda part: part.source.series.target != LOCAL):
         member, series = part.source
         is_local = series.target == LOCAL
-        host = member.line.host if is_local else series.target
-        nics[host, series.nic][LOCAL if is_local else member.line].append(part)
+        nics[part.source.machine, series.nic][LOCAL if is_local else member.line].append(part)
     for observers in nics.values():
         (first, own), *others = observers.items()
         for _, other in others:
@@ -90,6 +89,10 @@ class _Observer:
                 part.watched[possible, slots] += taken * into_bound
                 left -= int(taken.sum())
 
+    def doubt(self, slot: int, octets: Array) -> None:
+        part = max(self.parts, key=lambda part: int(part.watched[COVERED, slot]))
+        part.watched[POSSIBLE, slot] += octets
+
 
 def _merge(own: _Observer, other: _Observer, is_host: bool) -> None:
     owns, others = measured(own.watched), measured(other.watched)
@@ -105,6 +108,8 @@ def _merge(own: _Observer, other: _Observer, is_host: bool) -> None:
         if other.watched[COVERED, slot + 1] < SLOT_MS and not others[slot + 2 : slot + 3].any():
             late = own.watched[TOTALS, slot]  # the row only outlasted its vif
         other.take_away(np.array([slot + 1]), late, into_bound=True)
+    for start, stop in np.flatnonzero(np.diff(fills, prepend=False, append=False)).reshape(-1, 2):
+        _allow_for_lag(own, other, slice(start, stop))
 
 
 def _stretches(own: _Observer, other: _Observer) -> Iterator[slice]:
@@ -131,10 +136,25 @@ def _edge_slots(own: _Observer, other: _Observer) -> list[int]:
 
 def _late_bytes(own: _Observer, other: _Observer, slot: int) -> Array:
     """What `own` counted before this slot, and `other` had not shown by then."""
-    before = slice(max(slot - LAG_SLOTS, 0), slot)
-    both = (own.watched[COVERED, before] > 0) & (other.watched[COVERED, before] == SLOT_MS)
-    ahead = (own.watched[TOTALS, before] - other.watched[TOTALS, before])[:, ::-1]
-    return np.asarray((ahead * both[::-1].cumprod()).cumsum(axis=1).max(axis=1, initial=0))
+    return _leads(own, other, np.arange(slot - 1, max(slot - 1 - LAG_SLOTS, -1), -1))[0]
+
+
+def _allow_for_lag(own: _Observer, other: _Observer, counted: slice) -> None:
+    """`other` counts in these slots. At their edges, the two may put a byte on different sides."""
+    before = np.arange(counted.start - 1, max(counted.start - 1 - LAG_SLOTS, -1), -1)
+    after = np.arange(counted.stop, min(counted.stop + LAG_SLOTS, len(own.times)))
+    own.take_away(after[:1], _leads(own, other, after)[0], into_bound=True)
+    for slots in before, after:
+        if (by_neither := _leads(own, other, slots)[1]).any():
+            own.doubt(slots[0], by_neither)
+
+
+def _leads(own: _Observer, other: _Observer, slots: Array) -> tuple[Array, Array]:
+    """The most by which each gets ahead of the other through these slots, while both watch."""
+    both = (own.watched[COVERED, slots] > 0) & (other.watched[COVERED, slots] == SLOT_MS)
+    ahead = own.watched[:, slots][TOTALS] - other.watched[:, slots][TOTALS]
+    sums = (ahead * both.cumprod()).cumsum(axis=1)
+    return sums.max(axis=1, initial=0), -sums.min(axis=1, initial=0)
 
 
 def _merge_stretch(own: _Observer, other: _Observer, stretch: slice, is_host: bool) -> None:
@@ -149,6 +169,9 @@ def _merge_stretch(own: _Observer, other: _Observer, stretch: slice, is_host: bo
     ranks = {each: (merit[each], int(watched[each][COVERED].sum())) for each in merit}
     best, rest = (own, other) if is_exact or ranks[own] >= ranks[other] else (other, own)
 
+    if best is other:
+        _allow_for_lag(own, other, stretch)
+
     blind = best.in_gaps(stretch)
     absent = ~blind & ~measured(watched[best])
     borrowed = (blind | absent) & (watched[rest][COVERED] > watched[best][COVERED])
@@ -159,7 +182,9 @@ def _merge_stretch(own: _Observer, other: _Observer, stretch: slice, is_host: bo
     best.clear(slots[borrowed])
     rest.clear(slots[~borrowed])
     rest.take_away(slots[borrowed], np.maximum(gained - in_gaps, 0), into_bound=not is_exact)
-    _keep_unwatched(best, stretch, borrowed, np.maximum(in_gaps - gained, 0))
+    if borrowed.any():
+        seen = borrowed & (watched[rest][COVERED] == SLOT_MS)
+        _keep_unwatched(best, stretch, seen, np.maximum(in_gaps - gained, 0))
     _keep_only_doubt(rest, stretch, absent & ~borrowed & (not is_exact))
 
 
@@ -178,18 +203,22 @@ def _is_exact(own: _Observer, other: _Observer, stretch: slice) -> bool:
     return bool(knows_it and not doubts and ((began and lasted) or (gaps and throughout)))
 
 
-def _keep_unwatched(observer: _Observer, stretch: slice, borrowed: Mask, after: Array) -> None:
-    """Its gaps shrink to the slots that nobody watched, and their bytes to `after`."""
-    if not borrowed.any():
-        return
+def _keep_unwatched(observer: _Observer, stretch: slice, seen: Mask, after: Array) -> None:
+    """Its gaps lose the slots that the other has `seen` whole, and their bytes shrink to `after`."""
     gaps = list(observer.gaps(stretch))
     sums = np.array([gap.shares[TOTALS].sum(axis=1) for _, gap, _ in gaps]).reshape(-1, 2)
     left = [split(int(after[side]), sums[:, side]) for side in range(2) if gaps]
     for number, (part, gap, here) in enumerate(gaps):
-        kept = ~borrowed[here.start - stretch.start : here.stop - stretch.start]
+        kept = ~seen[here.start - stretch.start : here.stop - stretch.start]
         shares = gap.shares * kept
         for side, row in enumerate(TOTALS):
             shares[row] = split(int(left[side][number]), (shares[row] > 0).astype(np.int64))
+        # What it may have missed need not have been in the slots that the other saw.
+        limit = gap.max_bytes_per_second * int(kept.sum()) * SLOT_MS // 1000
+        for probable, possible in zip(PROBABLE, POSSIBLE, strict=True):
+            dropped = int(gap.shares[[probable, possible]][:, ~kept].sum())
+            if kept.any():
+                shares[possible] += split(min(dropped, limit or dropped), kept.astype(np.int64))
         if gap.is_arrival:  # it may have been there, unseen, in the time that is still unwatched
             kept[-1] |= kept.any()
         _replace(part, gap, shares, kept)

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from countermon.billing.fleet import Fleet, Member
+from countermon.billing.fleet import Fleet
 from countermon.billing.gaps import TOTALS, Array, Gap
-from countermon.billing.parts import Part, Source
+from countermon.billing.parts import Part
 from countermon.billing.period import Period
-from countermon.config.model import LOCAL
 from countermon.store.layout import COVERED, SLOT_MS
 from countermon.units import format_bytes, format_duration
 
@@ -38,13 +37,13 @@ class Outages:
             for kind, start_ms, end_ms, _, target in member.store.incidents:
                 outage = Period(max(start_ms, member.start_ms), min(end_ms, member.end_ms))
                 if kind in ("outage", "silence") and self._clip(outage):
-                    self._outages[_host(member, target)].append(outage)
+                    self._outages[member.machine(target)].append(outage)
                     if kind == "silence":
-                        self._silences[_host(member, target)] = outage
+                        self._silences[member.machine(target)] = outage
 
     def note(self, guest: str, times: Array, parts: Sequence[Part], period: Period) -> None:
         for part in parts:
-            host = _host_of(part.source)
+            host = part.source.machine
             for gap in part.gaps:
                 if gap.is_inferred:
                     self._outages[host].append(gap.whole_slots())
@@ -140,11 +139,3 @@ def _joined(outages: Sequence[Period], margin_ms: int) -> list[Period]:
         else:
             joined.append(Period(start_ms - margin_ms, end_ms + margin_ms))
     return joined
-
-
-def _host(member: Member, target: str) -> str:
-    return member.line.host if target == LOCAL else target
-
-
-def _host_of(source: Source) -> str:
-    return _host(source.member, source.series.target)

@@ -29,6 +29,11 @@ class Source(NamedTuple):
     def host(self) -> str:
         return self.member.host(self.series.target)
 
+    @property
+    def machine(self) -> str:
+        """The same in a host's own store, and in one that polled the host under its name."""
+        return self.member.machine(self.series.target)
+
 
 @dataclass(eq=False)
 class Part:

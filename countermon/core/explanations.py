@@ -316,6 +316,7 @@ def _went_on(_: Case, change: Change) -> Bounds:
 def _restarted(case: Case, change: Change) -> Bounds:
     # A direction that does not show the restart may have been read before it.
     shows_it = (change.fell or case.hinted or case.packets_fell) and not change.carries_on
+    shows_it = shows_it or (case.step.signal is Signal.NEW_INTERFACE and not case.fallen)
     least = change.new if shows_it else min(change.new, change.gain)
     if not case.step.silent_before:
         return least, case.step.cap  # what passed before the zeroing is lost

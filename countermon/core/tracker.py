@@ -141,7 +141,8 @@ class Tracker:
         if restart_signal(state.hints, reading.hints, 0) is Signal.NEW_INTERFACE:
             return self.update(reading)
         state.hints, self._fast = state.hints._replace(boot_id="before"), None
-        return self.update(reading._replace(hints=reading.hints._replace(boot_id="after")))
+        events = self.update(reading._replace(hints=reading.hints._replace(boot_id="after")))
+        return [*events, *self._settle(finish=True)]  # later readings would not bear the mark
 
     @property
     def read_to_the_end(self) -> bool:

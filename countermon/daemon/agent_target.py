@@ -20,8 +20,8 @@ from countermon.sources.poll import Poll, Sample
 
 AGENT_START_NS = 5 * SECOND_NS
 
-UNKNOWN_BOOT = ""
-"""The agent restarted, and has served no mapping since."""
+UNCONFIRMED = "?"
+"""Before a boot id: the agent restarted, and has served no mapping since."""
 
 
 class AgentTarget(Target):
@@ -139,7 +139,7 @@ class AgentTarget(Target):
             started_ns = known.tracker.state.rates.started_ns
             self._choose_source(known, (self._local.schedule.polled_ns or 0) <= started_ns)
         for sample in poll.samples:
-            self._take_row(sample, rebooted)
+            self._take_row(self._with_domain(sample), rebooted)
         if poll.error is None and self._table_is_whole(poll.samples):
             indexes = (sample.reading.hints.agent_index or 0 for sample in poll.samples)
             newcomers = self.interfaces.newcomers
@@ -147,10 +147,19 @@ class AgentTarget(Target):
         if new_mapping:
             self.attribute_all()
 
+    def _with_domain(self, sample: Sample) -> Sample:
+        """A vif with a name of its own shows its domain only in the mapping."""
+        device, reading, info = sample
+        if info.vif or not self._is_xen:
+            return sample
+        vif = self.accounts.directory.vif(device, reading.hints.agent_index)
+        return Sample(device, reading, info._replace(vif=vif)) if vif else sample
+
     def _take_row(self, sample: Sample, rebooted: bool) -> None:
         known, polled_ns = self.interfaces.present.get(sample.device), self.schedule.polled_ns
-        if known and _is_guests(known):
-            replaced = rebooted or known.hints.agent_index != sample.reading.hints.agent_index
+        if known and (_is_guests(known) or known.share.held):
+            renumbered = known.hints.agent_index != sample.reading.hints.agent_index
+            replaced = renumbered or (rebooted and _is_guests(known))
             self.take(sample, polled_ns if replaced else None, replaced)
         elif self.interfaces.newcomers.highest_index is None:
             self.take(sample)
@@ -206,12 +215,14 @@ class AgentTarget(Target):
         """Whether every vif is a new one. Only the helper's mapping can say that for certain."""
         interfaces, before = self.interfaces, self._host_boot_id
         boot_id = self.accounts.directory.boot_id
-        certain = bool(before and boot_id and before != boot_id)
-        if boot_id is not None:
-            if before == UNKNOWN_BOOT:  # it may have rebooted, and numbered its rows anew
+        if before and before.startswith(UNCONFIRMED):
+            if boot_id is not None and before != UNCONFIRMED + boot_id:
+                # It did reboot: its rows are numbered anew, and none that has left can be back.
                 indexes = (each.hints.agent_index or 0 for each in interfaces.present.values())
-                interfaces.newcomers.highest_index = max(indexes, default=0)
-            self._host_boot_id = boot_id
+                interfaces.newcomers = Newcomers(max(indexes, default=0))
+            before = None
+        certain = bool(before and boot_id and before != boot_id)
+        self._host_boot_id = boot_id or self._host_boot_id
         if not certain and (not restarted or (before and boot_id == before)):
             return False
         devices = {sample.device for sample in samples}
@@ -220,7 +231,7 @@ class AgentTarget(Target):
                 self.retire(interface.device, time_ns)
         kept = [each for each in interfaces.present.values() if _is_guests(each)]
         if boot_id is None and before is not None:
-            self._host_boot_id = UNKNOWN_BOOT
+            self._host_boot_id = UNCONFIRMED + before
         if kept and not certain:
             for interface in kept:
                 self._doubt_owner(interface, time_ns)

@@ -62,6 +62,10 @@ class Directory:
         # Around a rename, the mapping and the poll know the interface by different names.
         return entry.owner if (vif or vif_of(device)) == entry.nic.vif else None
 
+    def vif(self, device: str, ifindex: int | None) -> tuple[int, int] | None:
+        entry = None if ifindex is None else self._by_ifindex.get(ifindex)
+        return entry.nic.vif if entry and entry.nic.device == device else None
+
     def _index(self) -> None:
         entries = _mapped_owners(self._guest_key, self._mapping) if self._mapping else []
         self._by_ifindex = {entry.nic.ifindex: entry for entry in entries}

@@ -137,7 +137,7 @@ def test_an_unclear_plan_is_refused_with_its_line(tmp_path, row, cause):
     [
         ("guest,quota\n#1002,5GB\n# a note, with a comma\n#1 thing\n#######\n", {"#1002": 5 * GB}),
         (
-            "order,guest,quota\n#1002,a,5GB\n#N/A,b,6GB\n####,c,7GB\n",
+            "no,guest,quota\n#1002,a,5GB\n#N/A,b,6GB\n####,c,7GB\n",
             {"a": 5e9, "b": 6e9, "c": 7e9},
         ),
         ('guest,quota\n"#web",1GB\n# old,2GB\n## 17,3GB\n#guest,quota\n', {"#web": GB}),
