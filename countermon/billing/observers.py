@@ -204,7 +204,7 @@ def _is_exact(own: _Observer, other: _Observer, stretch: slice) -> bool:
 
 
 def _keep_unwatched(observer: _Observer, stretch: slice, seen: Mask, after: Array) -> None:
-    """Its gaps lose the slots that the other has `seen` whole, and their bytes shrink to `after`."""
+    """Its gaps lose the slots that the other has `seen` whole, and keep `after` bytes."""
     gaps = list(observer.gaps(stretch))
     sums = np.array([gap.shares[TOTALS].sum(axis=1) for _, gap, _ in gaps]).reshape(-1, 2)
     left = [split(int(after[side]), sums[:, side]) for side in range(2) if gaps]

@@ -92,10 +92,10 @@ def without_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
-SOAK = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 400)]
+SOAK = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 400)]
 
 
-@pytest.mark.parametrize("seed", [*range(12), *SOAK])
+@pytest.mark.parametrize("seed", [*range(6), *SOAK])
 def test_the_hours_round_a_months_end(tmp_path, monkeypatch, seed):
     play(tmp_path, monkeypatch, seed, {"2024-02": range(91), "2024-03": range(91, 180)}, 25)
 

@@ -16,6 +16,8 @@ TICK = 60
 
 HOSTS = ("xen1", "xen2")
 NAMES = ("web", "db", "mail", "shop", "ci", "vpn", "dns", "git")
+OF_GUESTS = ("create", "create", "destroy", "restart", "rename", "migrate", "reuse", "reboot")
+OF_WATCHERS = ("daemon", "daemon", "agent", "agent", "poller", "reload")
 MAX_RATE = 2 * 10**7
 
 
@@ -74,10 +76,7 @@ class Fleet:
 
     def happen(self):
         chance, host = self.chance, self.chance.choice(list(self.hosts.values()))
-        kind = chance.choice(
-            ["create", "create", "destroy", "restart", "rename", "migrate", "reuse", "reboot"]
-            + ["daemon", "daemon", "agent", "agent", "poller", "reload"]
-        )
+        kind = chance.choice(OF_GUESTS + OF_WATCHERS)
         vif = chance.choice([*host.vifs.values()] or [None])
         if host.booted > self.tick:
             return
@@ -103,7 +102,7 @@ class Fleet:
                 self.create(host, vif.name)
             elif kind != "destroy":
                 others = [h for h in self.hosts.values() if h is not host and h.booted <= self.tick]
-                self.start((kind == "migrate" and others or [host])[0], vif.uuid, vif.name)
+                self.start(others[0] if kind == "migrate" and others else host, vif.uuid, vif.name)
 
     def free_name(self):
         taken = {vif.name for host in self.hosts.values() for vif in host.vifs.values()}
