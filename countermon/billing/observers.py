@@ -177,11 +177,13 @@ def _merge_stretch(own: _Observer, other: _Observer, stretch: slice, is_host: bo
     borrowed = (blind | absent) & (watched[rest][COVERED] > watched[best][COVERED])
     if is_exact:
         borrowed &= blind
-    gained = (watched[rest] - watched[best])[TOTALS][:, borrowed].sum(axis=1)
+    # Its total has none of the bytes from slots in which it knew nothing of the NIC.
+    counted = borrowed & ~(absent & (watched[rest][COVERED] == SLOT_MS))
+    gained = (watched[rest] - watched[best])[TOTALS][:, counted].sum(axis=1)
     in_gaps = best.gap_bytes(stretch)
     best.clear(slots[borrowed])
     rest.clear(slots[~borrowed])
-    rest.take_away(slots[borrowed], np.maximum(gained - in_gaps, 0), into_bound=not is_exact)
+    rest.take_away(slots[counted], np.maximum(gained - in_gaps, 0), into_bound=not is_exact)
     if borrowed.any():
         seen = borrowed & (watched[rest][COVERED] == SLOT_MS)
         _keep_unwatched(best, stretch, seen, np.maximum(in_gaps - gained, 0))
@@ -198,8 +200,9 @@ def _is_exact(own: _Observer, other: _Observer, stretch: slice) -> bool:
     doubts = watched[POSSIBLE][:, blind].any() or any(
         gap.is_arrival or gap.most() != gap.shares[TOTALS].sum(axis=1).tolist() for gap in gaps
     )
-    knows_it = bool(gaps) or measured(watched).any()
-    throughout = (blind | measured(watched)).all()
+    known, theirs = blind | measured(watched), other.watched[:, stretch]
+    missed = ~known & (theirs[COVERED] == SLOT_MS) & theirs[TOTALS].any(axis=0)
+    knows_it, throughout = (bool(gaps) or known.any()) and not missed.any(), known.all()
     return bool(knows_it and not doubts and ((began and lasted) or (gaps and throughout)))
 
 
