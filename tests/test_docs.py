@@ -16,6 +16,7 @@ PAGE_OF_COMMAND = {
     "run": "configuration",
     "check": "commands",
     "analyze": "logs",
+    "audit": "audit",
     "limits": "commands",
     "usage": "billing",
     "events": "billing",

@@ -27,6 +27,7 @@ COMMANDS = {
     "run": "poll the counters and serve corrected totals",
     "check": "diagnose interfaces or guests",
     "analyze": "diagnose a log of recorded readings",
+    "audit": "find lost wraps in the history of Prometheus, Cacti or MRTG",
     "limits": "show the rates at which a counter wraps",
     "usage": "show each guest's traffic for a period",
     "events": "list resets, rejected readings, gaps and width findings",

@@ -1,0 +1,1 @@
+"""Since when, and by how much, the tools that kept the history were wrong."""

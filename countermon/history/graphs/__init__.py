@@ -1,0 +1,1 @@
+"""The rates that rrdtool and MRTG stored."""

@@ -1,0 +1,1 @@
+"""The raw samples that Prometheus stored."""
