@@ -97,11 +97,15 @@ def trial(case: Case, shapes: list[Shape], seed: int) -> Outcome:
     kind, maximum, archives = "COUNTER", str(rng.choice(["1250000000"] * 3 + ["U"])), graphs.CACTI
     if case.port_mbit > 100 and rng.random() < 0.25:
         kind, maximum, archives = "DERIVE", "12500000000", graphs.LIBRENMS
-    failed = frozenset(np.flatnonzero(rng.random(len(rates)) < rng.choice([0, 0.01])).tolist())
+    failed = frozenset(
+        np.flatnonzero(rng.random(len(rates)) < rng.choice([0, 0, 0.01, 0.05])).tolist()
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "t.rrd")
-        graphs.write_rrd(path, {"traffic_in": polled}, kind, maximum, archives, failed=failed)
-        (graph,) = read_graphs(str(path))
+        quiet = graphs.poll(rng, np.full(len(rates), 10_000.0), 1, slice(0))
+        sources = {"traffic_in": polled, "traffic_out": quiet}
+        graphs.write_rrd(path, sources, kind, maximum, archives, failed=failed)
+        graph, _ = read_graphs(str(path))
     months = Months(Calendar(timezone.utc))
     audit = audit_graph(graph, ALL_TIME, months, draw=False)
     by_rates = audit_graph(replace(graph, last_reading=None), ALL_TIME, months, draw=False)

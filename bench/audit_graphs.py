@@ -57,7 +57,9 @@ def on_off(rng: Random, count: int) -> Floats:
 
 def backups(rng: Random, count: int) -> Floats:
     running = (np.arange(count) + rng.integers(POLLS_A_DAY)) % POLLS_A_DAY < rng.integers(12, 60)
-    return noisy(rng, count) + running * rng.uniform(3, 10) * rng.uniform(0.8, 1.2, count)
+    return np.asarray(
+        noisy(rng, count) + running * rng.uniform(3, 10) * rng.uniform(0.8, 1.2, count)
+    )
 
 
 def uniform(rng: Random, count: int) -> Floats:
@@ -146,3 +148,11 @@ def write_rrd(
     )
     if "ERROR" in said:
         raise RuntimeError(said[said.index("ERROR") :].splitlines()[0])
+
+
+def write_mrtg_log(path: Path, rx: Polled, tx: Polled, maximum: int = 1_250_000_000) -> None:
+    """By `rateup`, the program of MRTG that writes its logs. The name must end in .log."""
+    for time, *readings in zip(rx.times, rx.readings, tx.readings, strict=True):
+        words = [f"{path.parent}/", path.stem, time, "-Z", "u", *readings, maximum]
+        subprocess.run(["rateup", *map(str, words)], check=True, capture_output=True)
+    path.with_suffix(".old").unlink()

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from countermon.audit.marks import DAY, HIGHEST_MEAN, NEAR_THE_TOP, Flags, Rows, shifted
+from countermon.audit.marks import DAY, HIGHEST_MEAN, NEAR_THE_TOP, Rows, shifted
 from countermon.core.physics import MOST_QUEUES, NARROW_MODULUS
-from countermon.history.graphs.graph import Floats
+from countermon.history.graphs.graph import Flags, Floats
 
 CEILING = 1.02
 """One wrap, and room for a poll that comes early."""
@@ -129,21 +129,23 @@ def _is_flat_beside_more(rows: Rows) -> bool:
         reach = max(3, 8 * (rows.ends[border] - rows.starts[border]) / DAY)
         flat = (days > 0.5) & (days < 0.5 + reach) & ~np.isnan(rows.means) & ~rows.single
         other = (days < 0) & (days > -reach) & busy
-        if np.count_nonzero(flat) < 6 or not other.any():
-            continue
-        means, polls = rows.means[flat], rows.polls[flat]
-        level = np.average(means, weights=polls)
-        # Hours under one wrap add a little to the scatter that chance gives.
-        scatter = np.sqrt(np.mean((means - level) ** 2 / (0.25 / polls + 0.05**2)))
-        if (
-            0.45 <= level <= HIGHEST_MEAN
-            and scatter <= 1.2
-            and np.mean(rows.peaks[flat] >= 0.7) >= 0.8
-            and rows.tops[flat].mean() >= 0.3
-            and rows.means[other].mean() >= 2 * level
-        ):
+        if np.count_nonzero(flat) >= 6 and other.any() and _is_flat(rows, flat, rows.means[other]):
             return True
     return False
+
+
+def _is_flat(rows: Rows, part: Flags, other_means: Floats) -> bool:
+    means, peaks, polls = rows.means[part], rows.peaks[part], rows.polls[part]
+    level = np.average(means, weights=polls)
+    # Hours under one wrap add a little to the scatter that chance gives.
+    scatter = np.sqrt(np.mean((means - level) ** 2 / (0.25 / polls + 0.05**2)))
+    if not (0.45 <= level <= min(HIGHEST_MEAN, other_means.mean() / 2) and scatter <= 1.2):
+        return False
+    if np.mean(peaks >= 0.7) < 0.8 or rows.tops[part].mean() < 0.3:
+        return False
+    # Peaks stop at one wrap, or thin out above it. Any other limit is the traffic's own.
+    highest, usual = np.nanmax(peaks), np.nanmedian(peaks)
+    return bool(highest <= CEILING or highest >= usual * (1 + 0.6 / np.sqrt(polls.mean())))
 
 
 def _has_jumps(rows: Rows, lag: int) -> bool:

@@ -6,12 +6,9 @@ Healthy traffic can leave such marks too; `evidence.py` tells the two apart.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from countermon.core.physics import MOST_QUEUES, NARROW_MODULUS
-from countermon.history.graphs.graph import Floats, Graph
-
-Flags = NDArray[np.bool_]
+from countermon.history.graphs.graph import Flags, Floats, Graph
 
 HOUR, DAY = 3600, 86_400
 
@@ -52,10 +49,11 @@ class Rows:
         self.swings = self._swings() & self.possible
         """Rows whose peak is far above the rates beside it."""
         self.tops = self.swings & (self.peaks >= NEAR_THE_TOP)
-        drops = self._drops(means, graph.max_rate / wrap) * graph.drops_falls
+        answered = np.zeros_like(usable) if graph.answered is None else graph.answered
+        drops = self._drops(means, answered & (graph.max_rate > 2 * wrap))
         self.drops: Floats = drops * (self._drops_are_dense(drops) & self.possible)
         """How many polls of the row were dropped for a wrap."""
-        faint = self._ragged() | (self._holes() & graph.drops_falls)
+        faint = self._ragged() | (self._holes() & answered)
         self.marks: Flags = self.tops | (self.drops > 0) | (faint & self.possible)
 
     def mean_between(self, starts: Floats, ends: Floats) -> Floats:
@@ -97,13 +95,12 @@ class Rows:
         unknown = np.isnan(self.means) & ~self.single
         first = unknown & ~np.isnan(shifted(self.means, -1))
         starts, ends = self.starts - DAY / 2, self.ends + DAY / 2
-        often = self._sum_between(first * 1.0, starts, ends) >= 3
+        often = self._sum_between(first.astype(float), starts, ends) >= 3
         return np.asarray(first & often & (self.mean_between(starts, ends) >= 0.15))
 
-    def _drops(self, means: Floats, max_rate: float) -> Floats:
-        # A failed poll spoils two rows, since the next one has nothing to subtract from.
+    def _drops(self, means: Floats, must_be_known: Flags) -> Floats:
         beside = np.maximum(shifted(means, -1), shifted(means, 1))
-        lone = self.single & ~(means >= 0) & (beside >= 0) & (max_rate > 2)
+        lone = self.single & ~(means >= 0) & (beside >= 0) & must_be_known
         spikes = np.where(means >= SPIKE, means * self.polls / NARROW_MODULUS, 0)
         return np.asarray(lone + np.minimum(spikes, self.polls))
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 
 from countermon.audit.evidence import EXPLANATIONS, find_evidence
-from countermon.audit.marks import DAY, HOUR, Flags, Rows
+from countermon.audit.marks import DAY, HOUR, Rows
 from countermon.audit.model import SOUND, SUSPECT, UNKNOWN, MonthAudit, Months, Picture, SeriesAudit
 from countermon.billing.period import Period
-from countermon.history.graphs.graph import Floats, Graph
+from countermon.history.graphs.graph import Flags, Floats, Graph
 
 FEWEST_ROWS = 48
 """With fewer, finding no marks says nothing."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 LAST_SECOND = 2**33
 """In the year 2242. A later time is damage."""
@@ -30,8 +31,8 @@ class Graph:
     means: Floats  # bytes a second
     peaks: Floats  # of one poll
     last_reading: int | None = None  # the raw counter
-    drops_falls: bool = False  # a row is unknown if its counter fell too far to correct
-    max_rate: float = np.inf  # a faster row is unknown too
+    answered: Flags | None = None  # rows that a failed poll cannot have made unknown
+    max_rate: float = np.inf  # a faster row is unknown
 
 
 def direction_of(name: str) -> str | None:

@@ -94,14 +94,17 @@ def _graphs(name: str, root: Element, archives: list[_Archive]) -> list[Graph]:
     sources = {n: each for n, each in enumerate(root.findall("ds")) if _may_be_traffic(each)}
     if not sources:
         return []
-    step = _count(root, "step")
-    starts, ends, polls, means, peaks = _finest_rows(archives, step, _count(root, "lastupdate"))
+    step, last_update = _count(root, "step"), _count(root, "lastupdate")
+    starts, ends, polls, means, peaks = _finest_rows(archives, step, last_update)
     ways = [direction_of(_text(source, "name")) for source in sources.values()]
     if ways == [None]:  # Munin and Ganglia keep a file for each direction
         ways = [direction_of(PurePath(name).name)]
+    # A failed poll spoils all sources. On the rows' boundaries it also spoils two rows, not one.
+    answered = ~np.isnan(means).all(axis=1) | (last_update % step == 0)
     graphs = []
     for (column, source), way in zip(sources.items(), ways, strict=True):
         is_counter = _text(source, "type") in COUNTER_TYPES
+        allows_late_polls = _count(source, "minimal_heartbeat") >= 1.5 * step
         last = (source.findtext("last_ds") or "").strip()
         graphs.append(
             Graph(
@@ -114,8 +117,7 @@ def _graphs(name: str, root: Element, archives: list[_Archive]) -> list[Graph]:
                 means[:, column],
                 peaks[:, column],
                 last_reading=int(last) if is_counter and last.isdecimal() else None,
-                # With a shorter heartbeat, a late poll leaves an unknown row too.
-                drops_falls=is_counter and _count(source, "minimal_heartbeat") >= 1.5 * step,
+                answered=answered if is_counter and allows_late_polls else None,
                 max_rate=float(np.fmin(float(_text(source, "max").replace(",", ".")), np.inf)),
             )
         )
