@@ -114,7 +114,10 @@ def _has_edge(peaks: Floats, width: float) -> bool:
     slope = max((far_under + 1) / (under + 1), (over + 1) / (far_over + 1), 1)
     # Traffic that is held to 100 Mbit/s most of the time has a step too, but a lower one.
     reaches_it = 2 * _count(peaks, EDGE - BAND / 2, EDGE) / (BAND / 2) >= under / width
-    return far_over >= 3 and reaches_it and _surprise(under, over, slope) >= SURPRISE
+    # Traffic that comes in a few fixed sizes has steps everywhere, with nothing between them.
+    bands, _ = np.histogram(peaks, bins=round(width / BAND), range=(EDGE - width, EDGE))
+    is_step = far_over >= 3 and reaches_it and bool(bands.all())
+    return is_step and _surprise(under, over, slope) >= SURPRISE
 
 
 def _is_flat_beside_more(rows: Rows) -> bool:

@@ -33,8 +33,13 @@ DROPPED_SHARE, FEWEST_DROPS = 0.1, 6
 DROPPED_SHARE_IF_BUSY, FEWEST_DROPS_IF_BUSY = 0.02, 3
 """The same, beside tops. Two busy queues wrap together in 4% of the polls."""
 
+LONGEST_RUN_OF_DROPS = 48
+"""A source that is unknown for more polls in a row may not have been polled at all."""
+
 
 class Rows:
+    """A graph's rows, with a flag for each kind of mark."""
+
     def __init__(self, graph: Graph) -> None:
         self.starts, self.ends, self.polls = graph.starts, graph.ends, graph.polls
         wrap = NARROW_MODULUS / graph.step
@@ -45,15 +50,19 @@ class Rows:
         self.single: Flags = self.polls == 1
         self._half_a_day = max(DAY // 2, FEWEST_DROPS / DROPPED_SHARE * graph.step)
 
-        self.possible = self._may_be_narrow()
+        answered = np.zeros_like(usable) if graph.answered is None else graph.answered
+        has_room = graph.max_rate > 2 * wrap  # a low maximum drops healthy polls too
+        fell = ~(means >= 0) & answered & has_room
+
+        self.possible = self._may_be_narrow(fell)
         self.swings = self._swings() & self.possible
         """Rows whose peak is far above the rates beside it."""
         self.tops = self.swings & (self.peaks >= NEAR_THE_TOP)
-        answered = np.zeros_like(usable) if graph.answered is None else graph.answered
-        drops = self._drops(means, answered & (graph.max_rate > 2 * wrap))
+        drops = self._drops(means, fell, graph.is_aligned and has_room)
         self.drops: Floats = drops * (self._drops_are_dense(drops) & self.possible)
         """How many polls of the row were dropped for a wrap."""
-        faint = self._ragged() | (self._holes() & answered)
+        faint = self._ragged() | (self._holes() & (answered | graph.is_aligned))
+        faint |= fell & ~self.single & self.drops.any()
         self.marks: Flags = self.tops | (self.drops > 0) | (faint & self.possible)
 
     def mean_between(self, starts: Floats, ends: Floats) -> Floats:
@@ -67,14 +76,17 @@ class Rows:
         first = np.searchsorted(self.ends, starts, "right")
         return np.asarray(sums[np.maximum(np.searchsorted(self.starts, ends), first)] - sums[first])
 
-    def _may_be_narrow(self) -> Flags:
+    def _may_be_narrow(self, fell: Flags) -> Flags:
         """Not where a whole day's rates are higher than a narrow counter can show."""
         known = np.flatnonzero(~np.isnan(self.means))
         first, last = (self.starts[known[0]], self.ends[known[-1]]) if len(known) else (0, 0)
         before = np.maximum(self.ends - DAY, first)
         after = np.minimum(self.starts, last - DAY)
         lower = np.minimum(*(self.mean_between(start, start + DAY) for start in (before, after)))
-        return np.asarray((lower <= HIGHEST_MEAN) & ~(self.peaks >= MOST_QUEUES))
+        # The polls that DERIVE keeps of a nearly full counter are right, and so are near 1.
+        often_fell = self._sum_between(fell * 1.0, before, after + DAY) >= FEWEST_DROPS
+        highest = np.where(often_fell, 1, HIGHEST_MEAN)
+        return np.asarray((lower <= highest) & ~(self.peaks >= MOST_QUEUES))
 
     def _swings(self) -> Flags:
         # A poll that is not on the row's boundary spreads a fall over two rows.
@@ -98,11 +110,16 @@ class Rows:
         often = self._sum_between(first.astype(float), starts, ends) >= 3
         return np.asarray(first & often & (self.mean_between(starts, ends) >= 0.15))
 
-    def _drops(self, means: Floats, must_be_known: Flags) -> Floats:
-        beside = np.maximum(shifted(means, -1), shifted(means, 1))
-        lone = self.single & ~(means >= 0) & (beside >= 0) & must_be_known
+    def _drops(self, means: Floats, fell: Flags, is_aligned: bool) -> Floats:
+        """Near one wrap per poll, DERIVE drops most polls, so the drops come in runs."""
+        known = np.flatnonzero(means >= 0)
+        runs = np.full(len(means), np.inf)  # the length of the run of unknown rows that each is in
+        if len(known):
+            runs[known[0] : known[-1]] = np.repeat(np.diff(known) - 1, np.diff(known))
+        dropped = (fell & (runs <= LONGEST_RUN_OF_DROPS)) | (is_aligned & (runs == 1))
+        dropped &= self.single & ~(means >= 0)
         spikes = np.where(means >= SPIKE, means * self.polls / NARROW_MODULUS, 0)
-        return np.asarray(lone + np.minimum(spikes, self.polls))
+        return np.asarray(dropped + np.minimum(spikes, self.polls))
 
     def _drops_are_dense(self, drops: Floats) -> Flags:
         """Too many for restarts, and no more than the traffic has wraps for."""

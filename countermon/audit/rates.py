@@ -16,6 +16,8 @@ FEWEST_ROWS = 48
 SHORT_PAUSE = 2 * HOUR
 """Busy traffic leaves a mark every few polls, so chance explains a pause up to this long."""
 
+LONGEST_LULL = 7 * DAY
+
 MOST_BYTES_PER_SECOND = 2.0**65
 """No counter gives more, and sums of more would overflow."""
 
@@ -50,13 +52,31 @@ def audit_graph(graph: Graph, period: Period, months: Months, *, draw: bool) -> 
 
 def _suspect_rows(rows: Rows) -> Flags:
     """The marks, and the pauses between them in which the traffic seems to have stayed high."""
-    suspect = rows.marks.copy()
-    for before, after in pairwise(np.flatnonzero(rows.marks)):
+    suspect = rows.marks & ~_lulls(rows)
+    for before, after in pairwise(np.flatnonzero(suspect)):
         pause = slice(before + 1, after)
         seconds = rows.starts[after] - rows.ends[before]
         if 0 < seconds <= SHORT_PAUSE or (0 < seconds < DAY and _stayed_high(rows.means[pause])):
             suspect[pause] = rows.possible[pause]
     return suspect
+
+
+def _lulls(rows: Rows) -> Flags:
+    """Quieter days amid days that only a wide counter can show. Their bursts look like marks.
+
+    So do the first days of damage, which is why a lull must be short beside the worst stretch.
+    """
+    seconds = rows.ends - rows.starts
+    borders = np.flatnonzero(np.diff(rows.possible, prepend=False, append=False))
+    stretches = [slice(*pair) for pair in borders.reshape(-1, 2)]
+    worst = max((seconds[part][rows.marks[part]].sum() for part in stretches), default=0)
+    lulls = np.zeros_like(rows.possible)
+    for part in stretches:
+        start, end = rows.starts[part][0], rows.ends[part][-1]
+        if end - start < min(LONGEST_LULL, worst / 4):
+            near = (rows.ends > start - LONGEST_LULL) & (rows.starts < end + LONGEST_LULL)
+            lulls[part] = np.average(~rows.possible[near], weights=seconds[near]) > 1 / 4
+    return lulls
 
 
 def _stayed_high(means: Floats) -> bool:

@@ -81,6 +81,23 @@ def test_derive_drops_a_poll_at_every_wrap(stored):
     assert [*judge(stored(rates, narrow=ALWAYS, kind="DERIVE")).evidence] == ["drops"]
 
 
+@pytest.mark.parametrize("offset", [0, 4, 200])
+def test_derive_drops_most_polls_of_a_full_port(stored, offset):
+    rates = np.full(5 * POLLS_A_DAY, 98.0 * MBIT)
+    audit = judge(stored(rates, narrow=ALWAYS, offset=offset, kind="DERIVE"))
+    assert audit.counted_bytes < rates.sum() * 300 / 2
+    assert [*audit.evidence] == ["drops"]
+    assert audit.since_ms / 1000 - START <= DAY
+    assert judge(stored(rates, offset=offset, kind="DERIVE")).verdict == "sound"
+
+
+def test_a_quiet_day_on_a_wide_counter_is_not_the_start(stored):
+    rates = graphs.traffic(np.random.default_rng(2), graphs.noisy, 50, 400)
+    rates[5 * POLLS_A_DAY : 7 * POLLS_A_DAY] /= 6
+    audit = judge(stored(rates, narrow=slice(20 * POLLS_A_DAY, None)))
+    assert abs(audit.since_ms / 1000 - (START + 20 * DAY)) <= DAY
+
+
 @pytest.mark.parametrize("offset", [0, 2, 200])
 def test_failed_polls_are_no_wraps(stored, offset):
     rates = graphs.traffic(np.random.default_rng(3), graphs.smooth, 3, 40)
@@ -143,7 +160,7 @@ def recorded_traffic():
         yield graph.means[-600:]
 
 
-def test_real_traffic_is_seldom_accused_at_the_hardest_scales():
+def test_real_traffic_is_not_accused_at_the_hardest_scales():
     """Each step stands for a poll, scaled so that the bursts lie around one wrap."""
     verdicts = []
     for steps in recorded_traffic():

@@ -31,7 +31,8 @@ class Graph:
     means: Floats  # bytes a second
     peaks: Floats  # of one poll
     last_reading: int | None = None  # the raw counter
-    answered: Flags | None = None  # rows that a failed poll cannot have made unknown
+    answered: Flags | None = None  # rows in which another source shows that the poll worked
+    is_aligned: bool = False  # polled on the rows' boundaries, where a failed poll spoils two rows
     max_rate: float = np.inf  # a faster row is unknown
 
 

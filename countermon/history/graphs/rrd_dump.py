@@ -99,12 +99,12 @@ def _graphs(name: str, root: Element, archives: list[_Archive]) -> list[Graph]:
     ways = [direction_of(_text(source, "name")) for source in sources.values()]
     if ways == [None]:  # Munin and Ganglia keep a file for each direction
         ways = [direction_of(PurePath(name).name)]
-    # A failed poll spoils all sources. On the rows' boundaries it also spoils two rows, not one.
-    answered = ~np.isnan(means).all(axis=1) | (last_update % step == 0)
+    answered = ~np.isnan(means).all(axis=1)  # a failed poll spoils all sources
     graphs = []
     for (column, source), way in zip(sources.items(), ways, strict=True):
         is_counter = _text(source, "type") in COUNTER_TYPES
         allows_late_polls = _count(source, "minimal_heartbeat") >= 1.5 * step
+        shows_drops = is_counter and allows_late_polls
         last = (source.findtext("last_ds") or "").strip()
         graphs.append(
             Graph(
@@ -117,7 +117,8 @@ def _graphs(name: str, root: Element, archives: list[_Archive]) -> list[Graph]:
                 means[:, column],
                 peaks[:, column],
                 last_reading=int(last) if is_counter and last.isdecimal() else None,
-                answered=answered if is_counter and allows_late_polls else None,
+                answered=answered if shows_drops else None,
+                is_aligned=shows_drops and last_update % step == 0,
                 max_rate=float(np.fmin(float(_text(source, "max").replace(",", ".")), np.inf)),
             )
         )
