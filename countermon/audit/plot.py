@@ -56,7 +56,7 @@ def _draw_panel(axes: Any, audit: SeriesAudit, picture: Picture, zone: tzinfo | 
             axes.stairs(bits, edges, baseline=None, color=colour, linewidth=0.8, label=label)
     axes.yaxis.set_major_formatter(EngFormatter("bit/s"))
     axes.set_xlim(edges[0], edges[-1])
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, max(axes.get_ylim()[1], 10))  # an idle graph would be in millibits
     axes.set_xlabel(str(zone or "local time"))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(**LEGEND)

@@ -24,7 +24,7 @@ from countermon.history.prometheus.reader import History, Interface, Selector
 PEAK_WINDOW_NS = 300 * SECOND_NS
 """The tracker needs one for its peaks, which an audit does not report."""
 
-PICTURE_BINS, SHORTEST_BIN_MS = 400, 300_000
+PICTURE_BINS, SHORTEST_BIN_MS = 400, 1000
 PROGRESS_STEPS = 1000
 
 FEWEST_FILES_FOR_WORKERS, MOST_WORKERS = 16, 8

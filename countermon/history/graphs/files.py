@@ -6,7 +6,6 @@ import os
 import subprocess
 import zlib
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 from countermon.errors import UserError
@@ -23,7 +22,6 @@ MAX_BYTES = 256 * 1024 * 1024
 
 MAX_RRD_BYTES = MAX_BYTES // 8
 RRDTOOL_SECONDS = 120
-BLOCK_CHARS = 65_536
 RRD_MAGIC, GZIP_MAGIC = b"RRD\0", b"\x1f\x8b"
 
 NO_RRDTOOL = (
@@ -67,12 +65,10 @@ def read_graphs(path: str) -> list[Graph]:
         raise UserError(error.strerror) from None
     if len(data) > MAX_BYTES:
         raise UserError(f"it has over {MAX_BYTES >> 20} MiB of text")
-    text = decode_file(io.BytesIO(data), "replace", newline=None)
-    is_xml = text.read(BLOCK_CHARS).lstrip().startswith("<")
-    text.seek(0)
-    if is_xml:
-        return read_dump(path, iter(partial(text.read, BLOCK_CHARS), ""))
-    return read_log(path, text)
+    text = decode_file(io.BytesIO(data), "replace", newline=None).read()
+    if text.lstrip().startswith("<"):
+        return read_dump(path, text)
+    return read_log(path, io.StringIO(text))
 
 
 def _dump(path: str) -> bytes:

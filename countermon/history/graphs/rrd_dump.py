@@ -1,12 +1,11 @@
 """The XML that `rrdtool dump` writes."""
 
 import re
-from array import array
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
-from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import numpy as np
 
@@ -15,8 +14,10 @@ from countermon.history.graphs.graph import LAST_SECOND, Floats, Graph, directio
 
 COUNTER_TYPES = ("COUNTER", "DERIVE", "DCOUNTER", "DDERIVE")
 
-MAX_OTHER_ELEMENTS = 1_000_000
-"""Outside the rows. A file of 1000 sources and 100 archives has half as many."""
+MAX_ARCHIVES, MAX_OUTLINE_CHARS = 1000, 8 * 1024 * 1024
+"""The outline is all but the rows. A LibreNMS port has 13 archives, and an outline of 50 kB."""
+
+NOT_A_DUMP = "this XML is not what `rrdtool dump` writes"
 
 _NOT_BYTES = re.compile(r"pkt|packet|err|discard|drop|proto|cast|cpu|swap", re.IGNORECASE)
 _BYTES = re.compile(r"octet|byte|traffic", re.IGNORECASE)
@@ -26,56 +27,47 @@ _BYTES = re.compile(r"octet|byte|traffic", re.IGNORECASE)
 class _Archive:
     function: str
     polls: int
-    rates: Floats  # a row for each time and a column for each source
+    rates: Floats  # a row for each time and a column for each source that was read
 
 
-def read_dump(name: str, blocks: Iterable[str]) -> list[Graph]:
+def read_dump(name: str, text: str) -> list[Graph]:
     """A graph for each source that may hold traffic."""
     try:
-        root, archives = _parse(blocks)
-        return _graphs(name, root, archives)
+        return _graphs(name, *_parse(text))
     except ParseError as error:
         raise UserError(f"the XML is damaged or cut short ({error})") from None
     except (ValueError, OverflowError) as error:
         raise UserError(f"the dump has a bad number ({str(error)[:80]})") from None
 
 
-def _elements(blocks: Iterable[str]) -> Iterator[Any]:
-    parser: Any = XMLPullParser(["end"])
-    begun = False
-    for block in blocks:
-        if block := block if begun else block.lstrip():
-            begun = True
-            parser.feed(block)
-            yield from parser.read_events()
-    parser.close()
-    yield from parser.read_events()
+def _parse(text: str) -> tuple[Element, list[str]]:
+    """The tree without its rows, and the text of each archive's rows.
+
+    An element for every value would cost 20 times what rrdtool needs to write them.
+    """
+    head, *rest = text.lstrip().split("<database>", MAX_ARCHIVES)
+    parts = [each.partition("</database>") for each in rest]
+    outline = head + "".join(f"<database>{end}{after}" for _, end, after in parts)
+    if len(outline) > MAX_OUTLINE_CHARS:
+        raise UserError(NOT_A_DUMP)
+    root = fromstring(outline)
+    if root.tag != "rrd" or len(root.findall("rra")) != len(parts):
+        raise UserError(NOT_A_DUMP)
+    return root, [rows for rows, _, _ in parts]
 
 
-def _parse(blocks: Iterable[str]) -> tuple[Element, list[_Archive]]:
-    archives, rates, widths, others = [], array("d"), set(), 0
-    for _, element in _elements(blocks):
-        if (tag := element.tag) == "v":
-            # Old versions write the locale's decimal comma.
-            rates.append(float((element.text or "").replace(",", ".")))
-        elif tag == "row":
-            widths.add(len(element))
-            element.clear()
-        elif tag == "rra":
-            if len(widths) > 1:
-                raise UserError("the dump's rows differ in their number of values")
-            if rates:
-                table = np.array(rates).reshape(-1, min(widths, default=1))
-                archives.append(
-                    _Archive(_text(element, "cf"), _count(element, "pdp_per_row"), table)
-                )
-            rates = array("d")
-            element.clear()
-        elif (others := others + 1) > MAX_OTHER_ELEMENTS:
-            break
-    if element.tag != "rrd" or widths - {len(element.findall("ds"))}:
-        raise UserError("this XML is not what `rrdtool dump` writes")
-    return element, archives
+def _archives(root: Element, tables: list[str], columns: Collection[int]) -> Iterator[_Archive]:
+    """Those that hold rates, with only these columns."""
+    values = ("([^<]*)" if n in columns else "[^<]*" for n in range(len(root.findall("ds"))))
+    row = re.compile(r"\s*".join(["<row>", *(f"<v>{each}</v>" for each in values), "</row>"]))
+    for element, table in zip(root.findall("rra"), tables, strict=True):
+        function, polls = _text(element, "cf"), _count(element, "pdp_per_row")
+        if function in ("AVERAGE", "MAX") or (function in ("MIN", "LAST") and polls == 1):
+            rows = row.findall(table.replace(",", "."))  # old versions write the locale's comma
+            if not len(rows) == table.count("<row") == table.count("</row"):
+                raise UserError("the dump has a damaged row, or one with another number of values")
+            if rows:
+                yield _Archive(function, polls, np.array(rows, float).reshape(len(rows), -1))
 
 
 def _text(parent: Element, tag: str) -> str:
@@ -90,18 +82,23 @@ def _count(parent: Element, tag: str) -> int:
     return count
 
 
-def _graphs(name: str, root: Element, archives: list[_Archive]) -> list[Graph]:
+def _graphs(name: str, root: Element, tables: list[str]) -> list[Graph]:
     sources = {n: each for n, each in enumerate(root.findall("ds")) if _may_be_traffic(each)}
     if not sources:
         return []
+    # Where both directions wrap at once, only a source of another kind shows that the poll worked.
+    witnesses = [n for n in range(len(root.findall("ds"))) if n not in sources][:1]
+    columns = sorted([*sources, *witnesses])
     step, last_update = _count(root, "step"), _count(root, "lastupdate")
+    archives = list(_archives(root, tables, set(columns)))
     starts, ends, polls, means, peaks = _finest_rows(archives, step, last_update)
     ways = [direction_of(_text(source, "name")) for source in sources.values()]
     if ways == [None]:  # Munin and Ganglia keep a file for each direction
         ways = [direction_of(PurePath(name).name)]
     answered = ~np.isnan(means).all(axis=1)  # a failed poll spoils all sources
     graphs = []
-    for (column, source), way in zip(sources.items(), ways, strict=True):
+    for (number, source), way in zip(sources.items(), ways, strict=True):
+        column = bisect_left(columns, number)
         is_counter = _text(source, "type") in COUNTER_TYPES
         allows_late_polls = _count(source, "minimal_heartbeat") >= 1.5 * step
         shows_drops = is_counter and allows_late_polls
@@ -137,8 +134,6 @@ def _finest_rows(archives: list[_Archive], step: int, last_update: int) -> list[
     parts, covered_from = [], last_update
     for archive in sorted(archives, key=lambda each: each.polls):
         if archive.function != "AVERAGE" and archive.polls > 1:
-            continue
-        if archive.function not in ("AVERAGE", "MAX", "MIN", "LAST"):
             continue
         length, count = archive.polls * step, len(archive.rates)
         ends = last_update - last_update % length - float(length) * np.arange(count)[::-1]
