@@ -50,6 +50,7 @@ bench: $(VENV)/dev.stamp
 	$(BIN)/python -m bench.usage
 	$(BIN)/python -m bench.store_writes
 	$(BIN)/python -m bench.analyze_memory
+	$(BIN)/python -m bench.audit
 	$(BIN)/python -m bench.accuracy tests/data/netback-2-queues.csv
 
 bundle deb: $(VENV)/dev.stamp

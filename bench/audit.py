@@ -134,7 +134,7 @@ def _row(case: Case, outcomes: list[Outcome]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=100, help="for each case")
+    parser.add_argument("--files", type=int, default=50, help="for each case")
     parser.add_argument("--seed", type=int, default=10_000, help="the first one")
     parser.add_argument("--shapes", choices=[*SHAPES, "all"], default="all")
     parser.add_argument("--verbose", action="store_true", help="describe each mistake")

@@ -68,9 +68,7 @@ class _Side:
         self.tally = _Tally()
         self.months: dict[str, _Tally] = {}  # at the end of each
         self.first_ms: dict[str, int] = {}  # by the keys of EXPLANATIONS
-        self.bins: dict[
-            int, tuple[int, int, int]
-        ] = {}  # time, counted and total at the end of each
+        self.bins: dict[int, tuple[int, int, int]] = {}  # each one's last time, counted and total
         self.suspect: list[Span] = []
 
     def add(self, value: int | None) -> None:
