@@ -67,7 +67,8 @@ def uniform(rng: Random, count: int) -> Floats:
 
 
 def heavy_tail(rng: Random, count: int) -> Floats:
-    return _day(rng, count) * (0.3 + np.minimum(rng.pareto(rng.uniform(1.3, 2.5), count), 40))
+    day = _day(rng, count)
+    return np.asarray(day * (0.3 + np.minimum(rng.pareto(rng.uniform(1.3, 2.5), count), 40)))
 
 
 def drifting(rng: Random, count: int) -> Floats:

@@ -71,7 +71,7 @@ class Rows:
         total = self._sum_between(np.nan_to_num(self.means) * weights, starts, ends)
         return np.asarray(total / np.maximum(self._sum_between(weights, starts, ends), 1))
 
-    def _sum_between(self, values: Floats, starts: Floats, ends: Floats) -> Floats:
+    def _sum_between(self, values: Floats | Flags, starts: Floats, ends: Floats) -> Floats:
         sums = np.concatenate([[0], np.cumsum(values)])
         first = np.searchsorted(self.ends, starts, "right")
         return np.asarray(sums[np.maximum(np.searchsorted(self.starts, ends), first)] - sums[first])
@@ -84,7 +84,7 @@ class Rows:
         after = np.minimum(self.starts, last - DAY)
         lower = np.minimum(*(self.mean_between(start, start + DAY) for start in (before, after)))
         # The polls that DERIVE keeps of a nearly full counter are right, and so are near 1.
-        often_fell = self._sum_between(fell * 1.0, before, after + DAY) >= FEWEST_DROPS
+        often_fell = self._sum_between(fell, before, after + DAY) >= FEWEST_DROPS
         highest = np.where(often_fell, 1, HIGHEST_MEAN)
         return np.asarray((lower <= highest) & ~(self.peaks >= MOST_QUEUES))
 
@@ -107,7 +107,7 @@ class Rows:
         unknown = np.isnan(self.means) & ~self.single
         first = unknown & ~np.isnan(shifted(self.means, -1))
         starts, ends = self.starts - DAY / 2, self.ends + DAY / 2
-        often = self._sum_between(first.astype(float), starts, ends) >= 3
+        often = self._sum_between(first, starts, ends) >= 3
         return np.asarray(first & often & (self.mean_between(starts, ends) >= 0.15))
 
     def _drops(self, means: Floats, fell: Flags, is_aligned: bool) -> Floats:
@@ -127,9 +127,9 @@ class Rows:
         count = self._sum_between(drops, starts, ends)
         share = count / self._sum_between(self.polls, starts, ends)
         # Where spikes have spoilt every row, no rate is left to compare with.
-        known = self._sum_between(1.0 - np.isnan(self.means), starts, ends) > 0
+        known = self._sum_between(~np.isnan(self.means), starts, ends) > 0
         explained = ~known | (share <= 2 * self.mean_between(starts, ends))
-        busy = self._sum_between(self.tops * 1.0, starts, ends) > 0
+        busy = self._sum_between(self.tops, starts, ends) > 0
         dense = (count >= FEWEST_DROPS) & (share >= np.where(known, 1, 0.3) * DROPPED_SHARE)
         dense |= busy & (count >= FEWEST_DROPS_IF_BUSY) & (share >= DROPPED_SHARE_IF_BUSY)
         return np.asarray(dense & explained)

@@ -95,7 +95,7 @@ def _graphs(name: str, root: Element, tables: list[str]) -> list[Graph]:
     ways = [direction_of(_text(source, "name")) for source in sources.values()]
     if ways == [None]:  # Munin and Ganglia keep a file for each direction
         ways = [direction_of(PurePath(name).name)]
-    answered = ~np.isnan(means).all(axis=1)  # a failed poll spoils all sources
+    answered = np.asarray(~np.isnan(means).all(axis=1))  # a failed poll spoils all sources
     graphs = []
     for (number, source), way in zip(sources.items(), ways, strict=True):
         column = bisect_left(columns, number)
