@@ -51,6 +51,13 @@ guests:
     #   nic: 0
     #   uuid: 6f1c0e52-8a3b-4c7d-9e10-2b4a6c8d0e1f
     #   mac: 00:16:3e:0a:1b:2c
+    #   uplink: false
+  # Guests named after their interfaces, as Proxmox has them.
+  patterns:
+    # - match: 'tap(\d+)i(\d+)'
+    #   name: 'vm\1'
+    #   nic: '\2'
+    #   target: "*"
 
 web:
   # "HOST:PORT", "[IPV6]:PORT", or ":PORT" for every address.

@@ -7,11 +7,12 @@ from typing import Any
 from voluptuous import All, Invalid, Lower, Match, Required
 
 from countermon.config import values
-from countermon.config.model import LOCAL, Config, Override, StaticGuest
+from countermon.config.model import LOCAL, Config, GuestPattern, Override, StaticGuest
 from countermon.config.nodes import text
-from countermon.config.patterns import MAX_PATTERNS
+from countermon.config.patterns import MAX_PATTERNS, check_template, parse_regex
 from countermon.config.schema import (
     Keys,
+    boolean,
     choice,
     fields,
     integer,
@@ -26,6 +27,7 @@ from countermon.config.schema import (
 )
 from countermon.config.snmp.schema import SNMP, SNMP_KEYS
 from countermon.config.snmp.targets import SnmpConfig
+from countermon.errors import UserError
 
 MAX_QUEUES = 1024
 """netback has at most a queue for each CPU of dom0."""
@@ -55,9 +57,13 @@ def _config(keys: Keys) -> Config:
 def _targets_exist(config: Config) -> Config:
     names = {LOCAL, *(target.name for target in config.snmp.targets)}
     problem = f"no target is called {{!r}}; use {LOCAL} or one of snmp.targets".format
-    for index, override in enumerate(config.overrides):
-        if not any(fnmatchcase(name, override.target) for name in names):
-            raise Invalid(problem(override.target), ["interfaces", "overrides", index, "target"])
+    for place, targets in (
+        (("interfaces", "overrides"), [each.target for each in config.overrides]),
+        (("guests", "patterns"), [each.target for each in config.guest_patterns]),
+    ):
+        for index, target in enumerate(targets):
+            if not any(fnmatchcase(name, target) for name in names):
+                raise Invalid(problem(target), [*place, index, "target"])
     for index, guest in enumerate(config.static_guests):
         if guest.target not in names:
             raise Invalid(problem(guest.target), ["guests", "static", index, "target"])
@@ -112,6 +118,7 @@ STATIC_GUEST_KEYS = {
         "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "6f1c0e52-8a3b-4c7d-9e10-2b4a6c8d0e1f"
     ),
     "mac": _shaped("[0-9a-f]{2}(:[0-9a-f]{2}){5}", "00:16:3e:0a:1b:2c"),
+    "uplink": boolean,
 }
 _STATIC_GUEST = All(section(STATIC_GUEST_KEYS, _advice), lambda keys: StaticGuest(**keys))
 _ONE_OWNER_EACH = unique(
@@ -119,7 +126,28 @@ _ONE_OWNER_EACH = unique(
     lambda guest: f"{guest.device!r} already has an owner, on",
 )
 
-GUESTS_KEYS = {"mapping_file": path, "static": All(list_of(_STATIC_GUEST), _ONE_OWNER_EACH)}
+GUEST_PATTERN_KEYS = {
+    Required("match"): parsed(parse_regex),
+    Required("name"): _NAME,
+    "nic": _NAME,
+    "target": pattern,
+}
+
+
+def _guest_pattern(keys: Keys) -> GuestPattern:
+    for key in ("name", "nic"):
+        try:
+            check_template(keys["match"], keys.get(key, ""))
+        except UserError as error:
+            raise Invalid(str(error), [key]) from None
+    return GuestPattern(**keys)
+
+
+GUESTS_KEYS = {
+    "mapping_file": path,
+    "static": All(list_of(_STATIC_GUEST), _ONE_OWNER_EACH),
+    "patterns": list_of(All(section(GUEST_PATTERN_KEYS, _advice), _guest_pattern), MAX_PATTERNS),
+}
 
 WEB_KEYS = {"listen_address": parsed(values.parse_listen_address), "config_file": path}
 
@@ -144,6 +172,7 @@ SECTIONS: dict[str, dict[Any, Any]] = {
     "interfaces.overrides": OVERRIDE_KEYS,
     "guests": GUESTS_KEYS,
     "guests.static": STATIC_GUEST_KEYS,
+    "guests.patterns": GUEST_PATTERN_KEYS,
     "web": WEB_KEYS,
     "snmp": SNMP_KEYS,
 }

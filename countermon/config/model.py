@@ -1,5 +1,6 @@
 """The configuration, once it has been checked."""
 
+import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -32,6 +33,17 @@ class StaticGuest:
     nic: str | None = None  # by default the N of vifD.N, else 0
     uuid: str = ""
     mac: str = ""
+    uplink: bool = False  # it is no guest's, and keeps the host's own directions
+
+
+@dataclass(frozen=True)
+class GuestPattern:
+    """Guests named after their interfaces. `name` and `nic` may use the groups of `match`."""
+
+    match: re.Pattern[str]
+    name: str
+    nic: str | None = None
+    target: str = "*"
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,7 @@ class Config:
     overrides: tuple[Override, ...] = ()
     guest_mapping_file: Path = Path("/run/countermon-guests/mapping")
     static_guests: tuple[StaticGuest, ...] = ()
+    guest_patterns: tuple[GuestPattern, ...] = ()
     listen_address: tuple[str, int] = ("127.0.0.1", 19232)  # an empty host is every address
     web_config_file: Path | None = None
     sysfs: Path | None = None  # None is the kernel's own /sys
@@ -60,6 +73,9 @@ class Config:
 
     def static_guests_of(self, target: str) -> list[StaticGuest]:
         return [guest for guest in self.static_guests if guest.target == target]
+
+    def guest_patterns_of(self, target: str) -> list[GuestPattern]:
+        return [pattern for pattern in self.guest_patterns if fnmatchcase(target, pattern.target)]
 
     def override_for(self, target: str, device: str) -> Override | None:
         for override in self.overrides:

@@ -44,6 +44,7 @@ _FIELD_OF_KEY = {
     "max_rate": "max_bytes_per_second",
     "width": "width_bits",
     "static": "static_guests",
+    "patterns": "guest_patterns",
     "mapping_file": "guest_mapping_file",
     "config_file": "web_config_file",
 }

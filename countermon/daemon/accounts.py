@@ -51,8 +51,8 @@ class Account:
         """The bytes that the guest has sent and received."""
         sent, received = self.former_sent, self.former_received
         for interface in self.interfaces:
-            rx, tx = _since_base(interface, interface.tracker.state.byte_totals)
-            sent, received = sent + rx, received + tx
+            more = _since_base(interface, interface.tracker.state.byte_totals)
+            sent, received = sent + more[0], received + more[1]
         return sent, received
 
 
@@ -70,9 +70,10 @@ class Accounts:
         self.configure(config)
 
     def configure(self, config: Config) -> None:
-        static = config.static_guests_of(self._target)
-        self.directory.configure(config.guest_key, static)
-        self._static_devices = {guest.device for guest in static}
+        target = self._target
+        self.directory.configure(
+            config.guest_key, config.static_guests_of(target), config.guest_patterns_of(target)
+        )
 
     def load_mapping(self, text: str) -> None:
         """It applies to each interface at its next `attribute`."""
@@ -84,7 +85,7 @@ class Accounts:
             self._has_mapping = True
 
     def is_static(self, device: str) -> bool:
-        return device in self._static_devices
+        return self.directory.configured(device) is not None
 
     def unattributed(self, interfaces: Iterable[Interface]) -> int:
         """The bytes, both ways, of vifs with no known guest."""
@@ -251,7 +252,10 @@ class Accounts:
         gap_from_ns: int | None,
     ) -> Span:
         wall_ms, owner, vif = self._outbox.wall_ms, interface.share.owner, interface.info.vif
-        guest, nic, name, uuid = owner or (interface.device, str(vif[1] if vif else 0), "", "")
+        unknown = interface.device, str(vif[1] if vif else 0), "", "", False
+        guest, nic, name, uuid, uplink = owner or unknown
+        if uplink:
+            amounts = Tally(*amounts).reversed()
         start_ms, end_ms = wall_ms(start_ns), wall_ms(end_ns)
         gap: tuple[int | None, int] = None, 0
         covered_ms = end_ms - start_ms
@@ -264,15 +268,17 @@ class Accounts:
 
     def repeat_names(self) -> None:
         """For a new store, which does not know what the keys stand for."""
-        for guest, _, name, uuid in (account.owner for account in self.by_key.values()):
+        for guest, _, name, uuid, _ in (account.owner for account in self.by_key.values()):
             self._outbox.names.append(GuestName(self._target, guest, name, uuid))
 
 
 def _since_base(interface: Interface, totals: tuple[int, int]) -> tuple[int, int]:
-    """The part of an interface's totals that its present account has."""
+    """The part of an interface's totals that its present account has: sent and received."""
     if interface.awaiting_zero:
         return 0, 0
-    return totals[0] - interface.share.base_rx, totals[1] - interface.share.base_tx
+    share = interface.share
+    rx, tx = totals[0] - share.base_rx, totals[1] - share.base_tx
+    return (tx, rx) if share.owner and share.owner.uplink else (rx, tx)
 
 
 def _listed(listings: tuple[Listing, ...], new: Listing) -> tuple[Listing, ...]:

@@ -163,7 +163,7 @@ class AgentTarget(Target):
             self.take(sample, polled_ns if replaced else None, replaced)
         elif self.interfaces.newcomers.highest_index is None:
             self.take(sample)
-        elif sample.info.vif or self._is_xen:
+        elif sample.info.vif or self._is_xen or self.accounts.directory.by_pattern(sample.device):
             self.take(sample, polled_ns)
         else:  # it may be a port that the agent has only now found
             self.take(sample)

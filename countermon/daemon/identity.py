@@ -53,11 +53,14 @@ class Interfaces:
         signal = restart_signal(known.hints, sample.reading.hints, 0)
         if not replaced and signal is not Signal.NEW_INTERFACE:
             return Identity.SAME
-        last = known.tracker.latest
-        if last.time_ns > self.booted_ns:
-            self.newcomers.note_departure(known.device, last, known.info)
+        self._note_departure(known)
         past = sample.reading.values if absent_ns is None else self.newcomers.brought_along(sample)
         return Identity.STRANGER if any(past) else Identity.SUCCESSOR
+
+    def _note_departure(self, interface: Interface) -> None:
+        last = interface.tracker.latest
+        if last.time_ns > self.booted_ns:  # nothing comes back from an earlier boot
+            self.newcomers.note_departure(interface.device, last, interface.info)
 
     def _bring_back(self, sample: Sample) -> bool:
         """One that is back with its counters as it left them was only away."""
@@ -81,7 +84,7 @@ class Interfaces:
 
     def remove(self, interface: Interface, time_ns: int) -> None:
         del self.present[interface.device]
-        self.newcomers.note_departure(interface.device, interface.tracker.latest, interface.info)
+        self._note_departure(interface)
         interface.gone_ns = time_ns
         if not interface.awaiting_zero:
             self.gone[interface.device] = interface

@@ -135,6 +135,6 @@ class _TargetRows:
         owners = {account.owner.guest: account.owner for account in in_use_last}
         self._guest_infos = [
             (labels(guest=guest, target=target, name=name, uuid=uuid), GuestInfoRow())
-            for guest, _, name, uuid in owners.values()
+            for guest, _, name, uuid, _ in owners.values()
         ]
         return accounts

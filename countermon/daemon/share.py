@@ -16,6 +16,10 @@ class Tally(NamedTuple):
     rx_possibly_missed: int = 0
     tx_possibly_missed: int = 0
 
+    def reversed(self) -> "Tally":
+        """As the other end of the link counts."""
+        return Tally._make(self[index ^ 1] for index in range(len(self)))
+
 
 NO_TALLY = Tally()
 

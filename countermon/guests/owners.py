@@ -5,11 +5,14 @@ cannot take back bytes that it has billed.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from countermon.config.model import StaticGuest
+from countermon.config.model import GuestPattern, StaticGuest
 from countermon.guests.mapping import Mapping, Nic, parse
 from countermon.guests.names import is_migration_uuid, settled_name, vif_of
+
+_REMEMBERED_DEVICES = 20_000
 
 
 class Owner(NamedTuple):
@@ -17,6 +20,7 @@ class Owner(NamedTuple):
     nic: str
     name: str
     uuid: str
+    uplink: bool = False  # it sends what the host transmits; a guest sends what the host receives
 
 
 class _Entry(NamedTuple):
@@ -27,19 +31,28 @@ class _Entry(NamedTuple):
 class Directory:
     """The owners of one target's interfaces. The config overrules the mapping."""
 
-    def __init__(self, guest_key: str, static: Sequence[StaticGuest]) -> None:
+    def __init__(
+        self, guest_key: str, static: Sequence[StaticGuest], patterns: Sequence[GuestPattern] = ()
+    ) -> None:
         self._mapping: Mapping | None = None
-        self.configure(guest_key, static)
+        self.configure(guest_key, static, patterns)
 
     @property
     def boot_id(self) -> str | None:
         """The boot of the host that wrote the mapping."""
         return self._mapping.boot_id if self._mapping else None
 
-    def configure(self, guest_key: str, static: Sequence[StaticGuest]) -> None:
+    def configure(
+        self, guest_key: str, static: Sequence[StaticGuest], patterns: Sequence[GuestPattern] = ()
+    ) -> None:
         self._guest_key = guest_key
         self._static = _static_owners(guest_key, static)
+        remember = lru_cache(maxsize=_REMEMBERED_DEVICES * bool(patterns))
+        self.by_pattern = remember(partial(_patterned_owner, patterns))
         self._index()
+
+    def configured(self, device: str) -> Owner | None:
+        return self._static.get(device) or self.by_pattern(device)
 
     def load(self, text: str) -> None:
         """Take a new mapping. After a UserError, the old one is still in force."""
@@ -51,8 +64,8 @@ class Directory:
         self._index()
 
     def owner(self, device: str, vif: tuple[int, int] | None, ifindex: int | None) -> Owner | None:
-        if device in self._static:
-            return self._static[device]
+        if owner := self.configured(device):
+            return owner
         # Names and domain ids come round again within one boot; an ifindex does not.
         entry = self._by_device.get(device) if ifindex is None else self._by_ifindex.get(ifindex)
         if entry is None:
@@ -127,5 +140,14 @@ def _static_owners(guest_key: str, static: Sequence[StaticGuest]) -> dict[str, O
             key = _key_apart(key, uuid or name)
         _, number = vif_of(guest.device) or (0, 0)
         nic = str(number) if guest.nic is None else guest.nic
-        owners.setdefault(guest.device, Owner(key, nic, name, uuid))
+        owners.setdefault(guest.device, Owner(key, nic, name, uuid, guest.uplink))
     return owners
+
+
+def _patterned_owner(patterns: Sequence[GuestPattern], device: str) -> Owner | None:
+    """The first pattern that fits the whole name wins."""
+    for pattern in patterns:
+        if (match := pattern.match.fullmatch(device)) and (name := match.expand(pattern.name)):
+            _, number = vif_of(device) or (0, 0)
+            return Owner(name, match.expand(pattern.nic or "") or str(number), name, "")
+    return None

@@ -38,7 +38,9 @@ class Watch:
         self.followed: dict[str, Followed] = {}
         self.chosen: set[str] | None = None  # None is all
         self.max_bytes_per_second: int | None = None
-        self.directory = Directory(config.guest_key, config.static_guests_of(target))
+        self.directory = Directory(
+            config.guest_key, config.static_guests_of(target), config.guest_patterns_of(target)
+        )
 
     def load_mapping(self, text: str | None) -> None:
         try:
