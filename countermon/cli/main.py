@@ -6,16 +6,20 @@ one is imported, so that `--help` and `limits` start at once.
 
 import argparse
 import io
+import logging
 import os
 import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn, TextIO
+from typing import TextIO
 
 from countermon import __version__, logs
+from countermon.cli.parser import Parser, repeated_flags
 from countermon.errors import UserError
 from countermon.text import printable
+
+log = logging.getLogger(__name__)
 
 COULD_NOT_TELL = 3
 """The exit code of every error. Nagios would read argparse's 2 as critical."""
@@ -26,6 +30,7 @@ BROKEN_PIPE = 141
 COMMANDS = {
     "run": "poll the counters and serve corrected totals",
     "check": "diagnose interfaces or guests",
+    "survey": "find which hosts of a fleet have the fault, over SNMP",
     "analyze": "diagnose a log of recorded readings",
     "limits": "show the rates at which a counter wraps",
     "usage": "show each guest's traffic for a period",
@@ -36,14 +41,9 @@ COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message} (see `{self.prog} --help`)")
-
-
 def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
     """The parser, with the arguments of `commands` filled in."""
-    parser = _Parser(
+    parser = Parser(
         prog="countermon",
         description="Tells how much traffic each Xen guest really moved.",
         allow_abbrev=False,
@@ -75,6 +75,10 @@ def _run(argv: Sequence[str]) -> int:
         args = build_parser(argv[:1]).parse_args(argv)
         run: Callable[[argparse.Namespace], int] = args.run
         with logs.for_command():
+            if "open_log" in args:  # a command whose stderr is no place for warnings
+                args.open_log()
+            for flag in repeated_flags(args):
+                log.warning("%s is given more than once; the last one counts", flag)
             code = run(args)
         if sys.stdout:
             sys.stdout.flush()

@@ -14,13 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_config_option(parser)
     options.add_daemon_options(parser)
+    parser.set_defaults(open_log=logs.for_snmpd)
 
 
 def run(args: argparse.Namespace) -> int:
     from countermon.snmp_pass.columns import Columns
     from countermon.snmp_pass.protocol import serve
 
-    logs.for_snmpd()
     # snmpd's user cannot read the secrets of the snmp section, and has no use for them.
     columns = Columns(lambda: options.load_config(args, with_snmp=False))
     serve(sys.stdin.buffer, sys.stdout.buffer, columns.table)

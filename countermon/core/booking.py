@@ -23,6 +23,7 @@ from countermon.core.physics import (
     LONGEST_CACHE_NS,
     NARROW_BITS,
     SMALLEST_PACKET_BYTES,
+    WIDE_BITS,
 )
 from countermon.core.reading import BYTES, ERRORS, PACKETS, SIDE_NAMES, SIDES
 from countermon.core.signals import Signal
@@ -65,6 +66,7 @@ class Booking:
             revise_levels(case, before, unbilled)
         for side, direction in enumerate(state.directions):
             direction.possibly_missed += self._most[side] - self._least[side]
+            direction.review_waiver()
         if case.survivors != [WENT_ON] or step.signal is not Signal.NONE:
             self._note_break()
             self._count_reconnects()
@@ -120,10 +122,14 @@ class Booking:
                 self._note("stuck", f"{SIDE_NAMES[change.side]}_bytes is stuck at {change.new}")
             known.stuck, known.stuck_ns = True, self._step.new.time_ns
         known.frozen_steps += bool(change.packets and not change.gain)
-        if self._certain and not stuck and change.bits == NARROW_BITS and not known.width.narrow:
-            known.possibly_if_narrow += hidden << NARROW_BITS
         if self._is_billed(change):
             self._estimates[change.side] += learn_traffic(change, hidden)
+        if self._certain and not stuck and change.bits == NARROW_BITS and not known.width.narrow:
+            if known.driver_bits == WIDE_BITS:
+                known.waived += hidden << NARROW_BITS
+                self._most[change.side] -= hidden << NARROW_BITS
+                return 0
+            known.possibly_if_narrow += hidden << NARROW_BITS
         return hidden
 
     def _note_ambiguity(self, hidden: list[int]) -> None:

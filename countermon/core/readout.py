@@ -22,7 +22,7 @@ def recent_rates(tracker: Tracker, now_ns: int) -> tuple[int, int]:
 def safe_interval_seconds(tracker: Tracker, now_ns: int) -> float:
     """Of the worse direction, at its recent peak."""
     rx, tx = tracker.state.directions
-    return seconds_to_wrap(tracker.state.rates.peaks(now_ns), rx.width.bits, tx.width.bits)
+    return seconds_to_wrap(tracker.state.rates.peaks(now_ns), rx.bits, tx.bits)
 
 
 def seconds_to_wrap(rates: tuple[float, float], rx_bits: int, tx_bits: int) -> float:
@@ -33,5 +33,13 @@ def seconds_to_wrap(rates: tuple[float, float], rx_bits: int, tx_bits: int) -> f
 
 def narrower_width(tracker: Tracker) -> KnownWidth:
     """The narrower of the two directions' widths; unknown only if both are."""
-    rx, tx = (direction.width.finding for direction in tracker.state.directions)
-    return min(rx, tx, key=lambda found: (found.bits or WIDE_BITS + 1, -(found.queues or 0)))
+    rx, tx = (direction.known_width for direction in tracker.state.directions)
+    return min(
+        rx,
+        tx,
+        key=lambda found: (
+            found.bits or WIDE_BITS + 1,
+            found.basis == "driver",
+            -(found.queues or 0),
+        ),
+    )

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from operator import add, neg, sub
 
 from countermon.core.estimate import Estimator
-from countermon.core.physics import NARROW_BITS
+from countermon.core.physics import NARROW_BITS, WIDE_BITS
 from countermon.core.rate_limit import RateLimit
 from countermon.core.rates import Rates
 from countermon.core.reading import BYTES, RX, SIDES, TX, Hints, Reading, Values
 from countermon.core.reconnects import Reconnects
 from countermon.core.traffic import TrafficModel
-from countermon.core.width import Width
+from countermon.core.width import KnownWidth, Width
 
 Counts = tuple[int, ...]
 """One number for each of `COUNTERS`."""
@@ -33,7 +33,8 @@ class FormerLevel:
 
 @dataclass(slots=True)
 class Direction:
-    width: Width = field(default_factory=Width)
+    width: Width = field(default_factory=Width)  # by its own evidence, which alone the rules see
+    driver_bits: int | None = None  # as other counters of the same driver prove
     traffic: TrafficModel = field(default_factory=TrafficModel)
     estimator: Estimator = field(default_factory=Estimator)
     former_levels: list[FormerLevel] = field(default_factory=list)
@@ -43,6 +44,7 @@ class Direction:
     probably_missed: int = 0  # the estimate less the total
     possibly_missed: int = 0  # the upper bound less the total; it never falls
     possibly_if_narrow: int = 0  # the part of that which only a narrow counter can have missed
+    waived: int = 0  # wraps' bytes that are left out of the upper bound while it is taken for wide
     frozen_steps: int = 0  # with packets but no bytes, since the bytes last moved
     stuck: bool = False
     hidden_ns: int | None = None  # when wraps last passed unseen
@@ -55,9 +57,31 @@ class Direction:
             self.hidden_ns = time_ns
 
     @property
+    def known_width(self) -> KnownWidth:
+        """Its own, or else the driver's."""
+        own, bits = self.width.finding, self.driver_bits
+        if own.bits or not bits:
+            return own
+        return KnownWidth(bits, "driver", self.width.queues_at(bits, own.queues))
+
+    @property
+    def bits(self) -> int:
+        """For bounds and risks: 32 while no width is known."""
+        return self.width.finding.bits or self.driver_bits or NARROW_BITS
+
+    def review_waiver(self) -> None:
+        """Once it is not taken for wide, the wraps that were waived may have passed after all."""
+        if self.waived and self.bits < WIDE_BITS:
+            self.possibly_missed += self.waived
+            self.possibly_if_narrow += self.waived
+            for level in self.former_levels:
+                level.possibly_missed += self.waived
+            self.waived = 0
+
+    @property
     def doubt(self) -> int:
         """The upper bound less the total. It drops once the counter is known to be wide."""
-        withdrawn = self.possibly_if_narrow if self.width.bits > NARROW_BITS else 0
+        withdrawn = self.possibly_if_narrow if self.bits > NARROW_BITS else 0
         return max(self.possibly_missed - withdrawn, self.probably_missed)
 
 
@@ -128,6 +152,7 @@ class TrackerState:
             for level in each.former_levels:
                 level.possibly_missed -= each.possibly_missed
             each.wraps = each.probably_missed = each.possibly_missed = each.possibly_if_narrow = 0
+            each.waived = 0
 
     def shift(self, by_ns: int) -> None:
         """Move every time to another clock, as after a reboot."""

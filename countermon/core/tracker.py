@@ -31,6 +31,7 @@ from countermon.core.reading import BYTES, ERRORS, Reading, Values
 from countermon.core.settings import Settings
 from countermon.core.state import TrackerState, numbers
 from countermon.core.step import Step, is_cached
+from countermon.core.width import Width
 
 REPEATS = 2
 """A doubtful value is judged once it has repeated this often: more of it would tell nothing."""
@@ -40,7 +41,7 @@ MOST_REPEATS = 40
 
 
 class Tracker:
-    __slots__ = ("_fast", "_on_step", "settings", "started", "state")
+    __slots__ = ("_driver_bits", "_fast", "_on_step", "settings", "started", "state")
 
     state: TrackerState  # once it has started
 
@@ -49,6 +50,7 @@ class Tracker:
     ) -> None:
         self.settings, self._on_step = settings, on_step
         self.started = False
+        self._driver_bits: int | None = None  # until it has started
         self._fast: FastPath | None = None
 
     @property
@@ -157,6 +159,7 @@ class Tracker:
         )
         self.started = True
         for direction in state.directions:
+            direction.driver_bits = self._driver_bits
             direction.width.conclude(settings)
         events = observe_widths(state, settings, reading, reading)
         self._open_fast_path()
@@ -236,6 +239,30 @@ class Tracker:
         self.settings = settings
         if self.started:
             self.restore(self.state)
+
+    def take_driver_width(self, bits: int | None) -> bool:
+        """What other counters of its driver prove, or None. True if that is news to its state.
+
+        No rule sees this width, so it cannot change a total: only the upper bound and the risk.
+        """
+        self._driver_bits = bits
+        if not self.started or self.state.directions[0].driver_bits == bits:
+            return False
+        for direction in self.state.directions:
+            direction.driver_bits = bits
+            direction.review_waiver()
+        return True
+
+    def forget_widths(self) -> None:
+        """The driver may be another from here on. What was waived under the old one stays so."""
+        state = self.state
+        for direction in state.directions:
+            direction.width = Width(observed_max=direction.width.observed_max)
+            direction.width.conclude(self.settings)
+            direction.waived = 0
+        if state.believed and not state.waiting:
+            observe_widths(state, self.settings, state.reading, state.reading)
+        self._open_fast_path()
 
     def zero_totals(self) -> None:
         self.state.zero_totals()

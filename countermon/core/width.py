@@ -25,6 +25,9 @@ MOST_REAL_QUEUES = 4096
 LASTING_SHORTAGE = 2
 """Too few bytes in one reading may be a torn read; in two, the finding stays."""
 
+DECLARED = ("configured", "type")
+"""The bases that the config or the agent states, and that no reading revises."""
+
 
 class KnownWidth(NamedTuple):
     bits: int | None = None
@@ -67,8 +70,7 @@ class Width:
 
     @property
     def declared(self) -> bool:
-        """The config or the agent states the width, so no reading revises it."""
-        return self.finding.basis in ("configured", "type")
+        return self.finding.basis in DECLARED
 
     def wide_from(self, settings: Settings) -> int:
         """The least value that no sum of 32-bit queues reaches."""
@@ -137,8 +139,12 @@ class Width:
             bits, basis = NARROW_BITS, "packets"
         else:
             bits, basis = None, None
-        queues = settings.queues or self.source_queues or None
-        if bits is not None and bits < WIDE_BITS:
-            queues = max(queues or 1, (self.top >> bits) + 1)
+        queues = self.queues_at(bits, settings.queues or self.source_queues or None)
         if self.finding != (bits, basis, queues):
             self.finding = KnownWidth(bits, basis, queues)
+
+    def queues_at(self, bits: int | None, stated: int | None) -> int | None:
+        """A narrow counter has at least as many as its highest value needs."""
+        if bits is not None and bits < WIDE_BITS:
+            return max(stated or 1, (self.top >> bits) + 1)
+        return stated

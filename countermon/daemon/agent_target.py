@@ -115,6 +115,7 @@ class AgentTarget(Target):
                 time_ns = max((s.reading.time_ns for s in poll.samples), default=now_ns())
                 with self.polling(time_ns):
                     self._apply(poll, time_ns)
+            self.host.note_poll(poll, self._host_boot_id)
             self.schedule.note_outcome(poll.error, poll.duration_ns)
             return self.schedule.present_interval_ns
 

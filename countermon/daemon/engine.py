@@ -10,12 +10,14 @@ from countermon import __version__
 from countermon.clock import now_ns
 from countermon.config.model import Config
 from countermon.config.state_dir import state_dir
+from countermon.core.physics import WIDE_BITS
 from countermon.core.reading import SECOND_NS
+from countermon.core.readout import narrower_width
 from countermon.daemon.agent_target import AgentTarget
 from countermon.daemon.interface import Interface
 from countermon.daemon.local_target import LocalTarget
 from countermon.daemon.persistence.persister import Persister
-from countermon.daemon.reports import interface_reports, source_report, totals_report
+from countermon.daemon.reports import host_report, interface_reports, source_report, totals_report
 from countermon.daemon.scrape import Scraper
 from countermon.daemon.target import Target
 from countermon.metrics.registry import OwnRows
@@ -71,6 +73,10 @@ class Engine:
             self._poller.stop()
         if self._started:
             self.local.poll()
+            for target in self.targets():
+                with target.lock:
+                    if target.schedule.polled_ns is not None:  # for a peak in the last seconds
+                        target.mark_rates(target.schedule.polled_ns)
         self._persister.stop()
 
     def reload(self, config: Config) -> None:
@@ -114,8 +120,8 @@ class Engine:
         for target in targets:
             with target.lock:
                 every += target.interfaces.present.values()
-        widths = [each.tracker.state.directions for each in every]
-        narrow = sum([rx.width.narrow or tx.width.narrow for rx, tx in widths])
+        widths = [narrower_width(each.tracker).bits for each in every]
+        narrow = sum(bits < WIDE_BITS for bits in widths if bits)
         count = "1 interface" if len(every) == 1 else f"{len(every)} interfaces"
         parts = [
             f"polling {count}, {narrow} with narrow counters" if narrow else f"polling {count}"
@@ -152,6 +158,7 @@ class Engine:
             sources=[source_report(target) for target in targets],
             store=Outcome(store_error is None, store_error),
             config=Outcome(self.config_error is None, self.config_error),
+            hosts=[host_report(target) for target in targets],
             interfaces=worst_first(interfaces),
         )
 

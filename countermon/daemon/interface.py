@@ -8,6 +8,7 @@ from countermon.core.reading import Hints
 from countermon.core.tracker import Tracker
 from countermon.daemon.rate_history import RateHistory
 from countermon.daemon.share import Share, Tally
+from countermon.daemon.week_peaks import WeekPeaks
 from countermon.sources.poll import Info
 
 
@@ -26,6 +27,7 @@ class Interface:
     awaiting_zero: bool = False  # they are about to, and are not shown until then
     gone_ns: int | None = None
     history: RateHistory = field(default_factory=RateHistory)
+    week: WeekPeaks | None = None  # None while it has never been busy
     noticed: dict[str, tuple[int, int]] | None = None  # for the limits in `notices.py`
     revision: int = 0  # rises at any change but plain growth, so that others can cache the rest
 

@@ -15,6 +15,7 @@ from countermon.daemon.target import Target
 from countermon.guests.mapping_file import MappingFile
 from countermon.sources.kernel.choice import open_local
 from countermon.sources.kernel.scan import Scan, Wanted, boot_id
+from countermon.sources.uname import own_kernel
 
 
 def wanted_by(config: Config) -> Wanted:
@@ -29,6 +30,7 @@ class LocalTarget(Target):
     def __init__(self, config: Config, wake_persister: Callable[[bool], None]) -> None:
         super().__init__(LOCAL, config, wake_persister)
         self.boot_id = boot_id()
+        self.host.note_system(own_kernel(), self.boot_id)
         self._reader = open_local(config.sysfs, wanted_by(config))
         self._mapping = MappingFile(config.guest_mapping_file, self.boot_id)
         self.clock_steps = 0

@@ -1,6 +1,8 @@
 """An interface's last twenty minutes, coarsely: for its graph, and to judge other intervals."""
 
 from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from countermon.core.rates import Mark, new_rates
@@ -18,17 +20,35 @@ class RateHistory:
     def __init__(self) -> None:
         self._marks = array("d")
 
-    def add(self, time_ns: int, rx: int, tx: int) -> None:
+    def add(self, time_ns: int, rx: int, tx: int) -> float:
+        """Gives the busier side's bytes a second since the last mark."""
         marks = self._marks
-        if marks and time_ns <= marks[-_WIDTH]:
-            return
+        if not marks:
+            marks.extend((time_ns, rx, tx))
+        elapsed_ns, moved = time_ns - marks[-_WIDTH], max(rx - marks[-2], tx - marks[-1])
+        if elapsed_ns <= 0:
+            return 0
         # A stretch without traffic needs only its two ends.
-        if len(marks) > _WIDTH and marks[-1] == marks[-4] == tx and marks[-2] == marks[-5] == rx:
+        if not moved and len(marks) > _WIDTH and marks[-4] == tx and marks[-5] == rx:
             marks[-_WIDTH] = time_ns
-            return
+            return 0
         marks.extend((time_ns, rx, tx))
         if len(marks) > _WIDTH * (POINTS + 1):
             del marks[:_WIDTH]
+        return moved * SECOND_NS / elapsed_ns
+
+    def last_means(self, windows_ns: Iterable[int]) -> Iterator[float]:
+        """Bytes a second, rx and then tx, over each window up to the last of two marks or more."""
+        marks = self._marks
+        times = marks[::_WIDTH]
+        for window_ns in windows_ns:
+            start_ns = max(times[-1] - window_ns, times[0])
+            early = bisect_right(times, start_ns, hi=len(times) - 1) - 1
+            outside = (start_ns - times[early]) / (times[early + 1] - times[early])
+            for column in range(1, _WIDTH):
+                before, after = marks[early * _WIDTH + column], marks[(early + 1) * _WIDTH + column]
+                moved = marks[column - _WIDTH] - before - outside * (after - before)
+                yield moved * SECOND_NS / window_ns
 
     def _until(self, latest: Mark) -> list[Mark]:
         numbers = map(int, self._marks)

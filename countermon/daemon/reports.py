@@ -7,15 +7,18 @@ from countermon.clock import now_ns
 from countermon.core.reading import SECOND_NS
 from countermon.daemon import rate_history
 from countermon.daemon.interface import Interface
+from countermon.daemon.peaks import highest_peaks
 from countermon.daemon.target import Target
 from countermon.report.interface import interface_report
 from countermon.report.model import (
     DaemonDetails,
+    HostReport,
     InterfaceReport,
     InterfaceTotals,
     SourceReport,
     TotalsReport,
 )
+from countermon.sources.netback import is_netback
 
 
 def source_report(target: Target) -> SourceReport:
@@ -31,6 +34,11 @@ def source_report(target: Target) -> SourceReport:
             last_poll_timestamp_seconds=read_ns and target.outbox.wall_ms(read_ns) / 1000,
             poll_duration_seconds=schedule.duration_ns / SECOND_NS,
         )
+
+
+def host_report(target: Target) -> HostReport:
+    with target.lock:
+        return target.host.report()
 
 
 def interface_reports(
@@ -60,7 +68,12 @@ def _report(target: Target, interface: Interface, interval_ns: int | None) -> In
         target.schedule.read_ns or 0,
     )
     latest = interface.mark(polled_ns)
-    longer = interval_ns is not None and interval_ns > tracker.settings.window_ns
+    peaks = None  # the daemon's own interval follows the traffic, so the recent ones judge that
+    times: list[int | None] = [None, None]
+    if interval_ns:
+        peaks, times = highest_peaks(
+            interface, interval_ns, polled_ns, target.outbox.wall_offset_ns
+        )
     report = interface_report(
         tracker,
         device=interface.device,
@@ -69,11 +82,13 @@ def _report(target: Target, interface: Interface, interval_ns: int | None) -> In
         guest=owner.guest if owner else None,
         now_ns=polled_ns,
         interval_ns=interval_ns or target.interval_ns_of(interface),
-        peaks=interface.history.peaks(latest, interval_ns) if interval_ns and longer else None,
+        peaks=peaks,
     )
+    report.rx_bytes.peak_timestamp_seconds, report.tx_bytes.peak_timestamp_seconds = times
     report.details = DaemonDetails(
         ifindex=interface.hints.any_index,
         driver=interface.info.driver,
+        netback=is_netback(interface.device, interface.info),
         alias=interface.info.alias,
         guest_name=owner.name if owner else None,
         guest_uuid=owner.uuid if owner else None,

@@ -61,7 +61,7 @@ class Schedule:
         """Gives the interface's safe interval in seconds, unless it is too wide to wrap."""
         self.forget(interface)
         tracker, safe_seconds = interface.tracker, None
-        if any(direction.width.bits < WIDE_BITS for direction in tracker.state.directions):
+        if any(direction.bits < WIDE_BITS for direction in tracker.state.directions):
             safe_seconds = safe_interval_seconds(tracker, tracker.state.time_ns)
             if self.interval_ns / SECOND_NS >= risk.WARNING_RISK * safe_seconds:
                 needed_ns = int(safe_seconds * SECOND_NS / POLLS_PER_WRAP)

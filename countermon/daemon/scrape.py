@@ -8,12 +8,13 @@ from itertools import chain
 from countermon.clock import now_ns
 from countermon.daemon.accounts import Account
 from countermon.daemon.interface import Interface
-from countermon.daemon.reports import source_report
+from countermon.daemon.reports import host_report, source_report
 from countermon.daemon.target import Target
 from countermon.metrics.cached_text import CachedText, LabelledRow, labels
 from countermon.metrics.interface_rows import InterfaceRows
 from countermon.metrics.registry import OwnRows, Registry
-from countermon.metrics.rows import GuestInfoRow, GuestRow, SourceRow, UnattributedRow
+from countermon.metrics.rows import GuestInfoRow, GuestRow, HostRow, SourceRow, UnattributedRow
+from countermon.report.model import VERDICTS
 
 
 class Scraper:
@@ -48,6 +49,9 @@ class Scraper:
                 poll_interval_seconds=source.interval_seconds,
             )
             yield {"source": target.source, "target": target.name}, row
+            present = host_report(target).verdict
+            for verdict in VERDICTS:
+                yield {"target": target.name, "verdict": verdict}, HostRow(verdict == present)
         yield from self._daemon_rows()
 
 

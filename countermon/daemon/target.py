@@ -19,8 +19,9 @@ from countermon.core.events import Event
 from countermon.core.reading import SECOND_NS, Reading
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
-from countermon.daemon import notices, rate_history, wall_clock
+from countermon.daemon import notices, peaks, rate_history, wall_clock
 from countermon.daemon.accounts import Accounts
+from countermon.daemon.host import Host
 from countermon.daemon.identity import Identity, Interfaces, SourceMemory
 from countermon.daemon.interface import Interface
 from countermon.daemon.outbox import Outbox
@@ -47,6 +48,7 @@ class Target:
         self.outbox = Outbox()
         self.accounts = Accounts(name, config, self.outbox)
         self.schedule = Schedule(name, self.interval_ns, self.shortest_interval_ns)
+        self.host = Host(name, self.schedule, through_agent=self.source == "snmp")
         self.restart_at_zero = False  # the first poll's interfaces must not show what they catch up
         self.clock_steady_since_ns: int | None = None  # when the wall clock last stepped
         self._marked_ns = 0
@@ -101,6 +103,7 @@ class Target:
             interface.tracker.reconfigure(settings)
             self.schedule.set_pace(interface)
             interface.revision += 1
+        self.host.observe(interface)
 
     # A reading.
 
@@ -132,6 +135,7 @@ class Target:
         interface.history.add(since_ns, 0, 0)
         interfaces.add(interface)
         self.note_arrival(interface)
+        self.host.greet(interface)
         if absent_ns is None:
             events = tracker.update(reading)
         else:
@@ -155,6 +159,7 @@ class Target:
     def _pass_on(self, interface: Interface, events: Sequence[Event]) -> None:
         """The tracker has taken a reading."""
         interface.revision += 1
+        self.host.observe(interface)
         if not interface.share.owner or interface.share.static:
             self.attribute(interface)
         if interface.awaiting_zero and not interface.tracker.state.waiting:
@@ -203,6 +208,7 @@ class Target:
             self.book()
         self.outbox.wall_offset_ns = wall_offset_ns
         yield
+        self.host.spread()
         schedule.polled_ns, self.restart_at_zero = time_ns, False
         self.accounts.stop_waiting_for_names(time_ns)
         if edge or gap:
@@ -215,10 +221,13 @@ class Target:
         elif self._waiting_since_gap:
             self._book_settled_gaps()
         if time_ns - self._marked_ns >= rate_history.STEP_NS:
-            self._marked_ns = time_ns
-            for interface in present.values():
-                interface.history.add(*interface.mark(time_ns))
+            self.mark_rates(time_ns)
         self.interfaces.expire(time_ns)
+
+    def mark_rates(self, time_ns: int) -> None:
+        self._marked_ns = time_ns
+        if peaks.mark_rates(self.interfaces.present.values(), time_ns, self.outbox.wall_offset_ns):
+            self.wake_persister(False)
 
     def book(self, watched: bool = True) -> None:
         if self.schedule.polled_ns is not None:
@@ -257,6 +266,7 @@ class Target:
         self._announce(interface, tracker.vanish(time_ns) if vanished else tracker.finish())
         if vanished and interface.share.billed:
             self._announce(interface, [notices.vanished(tracker, time_ns)])
+        self.host.part_with(interface)
         self.accounts.disown(interface, tracker.state.time_ns)
         self.interfaces.remove(interface, time_ns)
 
@@ -264,3 +274,4 @@ class Target:
         for device in list(self.interfaces.present):
             self.retire(device, now_ns(), vanished=False)
         self.interfaces.gone.clear()
+        self.host.forget()

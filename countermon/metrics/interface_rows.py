@@ -58,7 +58,7 @@ class InterfaceRows:
         pairs = enumerate(zip(state.values, state.totals, strict=True))
         self._absent = tuple(i for i, (value, total) in pairs if value is None and not total)
         rx, tx = state.directions
-        self._rx_bits, self._tx_bits = rx.width.bits, tx.width.bits
+        self._rx_bits, self._tx_bits = rx.bits, tx.bits
         self._highest = max(state.observed_max(RX), state.observed_max(TX))
         self.reconnecting = state.reconnects.ever_frequent  # until `update_traffic` knows better
         doubt = DoubtRow(

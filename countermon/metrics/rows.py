@@ -98,6 +98,10 @@ class SourceRow(NamedTuple):
     poll_interval_seconds: Annotated[float, "The present time between polls."]
 
 
+class HostRow(NamedTuple):
+    host_verdict: Annotated[bool, "1 for the present verdict on the host's netback, else 0."]
+
+
 class DaemonRow(NamedTuple):
     store_up: Annotated[bool, "1 if the last write to the store succeeded."]
     store_failures_total: Annotated[int, "Writes to the store that failed."]

@@ -1,10 +1,11 @@
 """An interface's report in words: the evidence for its verdict, and the remedy."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 
 from countermon.core import risk
-from countermon.core.physics import NARROW_BITS, WIDE_BITS
-from countermon.core.reading import SIDE_NAMES
+from countermon.core.physics import LATE_VALUE_NS, NARROW_BITS, WIDE_BITS
+from countermon.core.reading import SECOND_NS, SIDE_NAMES
 from countermon.report.model import CounterReport, InterfaceReport
 from countermon.units import format_duration, format_rate
 
@@ -20,6 +21,7 @@ def evidence(entry: InterfaceReport) -> Iterator[str]:
             message = finding.message
             named = message.startswith((*SIDE_NAMES, "sysfs"))
             yield (message if named else message[0].upper() + message[1:]).rstrip(".") + "."
+    yield from _peak_evidence(entry)
     name, worst = max(entry.shown_counters, key=lambda pair: pair[1].missed_share or 0)
     if worst.narrow:
         poller = f"A poller every {format_duration(entry.interval_seconds)}"
@@ -29,6 +31,14 @@ def evidence(entry: InterfaceReport) -> Iterator[str]:
             yield f"{poller} misses {share}, even if it corrects each wrap that it sees."
         elif entry.status != "critical":
             yield f"{poller} misses nothing at this rate, if it corrects each wrap."
+
+
+def _peak_evidence(entry: InterfaceReport) -> Iterator[str]:
+    for name, counter in entry.shown_counters:
+        if counter.peak_timestamp_seconds is not None:
+            when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(counter.peak_timestamp_seconds))
+            rate = format_rate(counter.peak_bytes_per_second)
+            yield f"The week's highest {name} peak was {rate}, at {when}."
 
 
 def _width_evidence(name: str, counter: CounterReport) -> Iterator[str]:
@@ -43,6 +53,8 @@ def _width_evidence(name: str, counter: CounterReport) -> Iterator[str]:
         yield f"The agent serves {name} as a Counter32."
     elif basis == "configured":
         yield f"The config says that {name} is {bits} bits wide."
+    elif basis == "driver":
+        yield f"{name} has {bits} bits, as another netback counter of this host shows."
     elif basis is None:
         yield f"{name} has neither wrapped nor grown too high to be narrow."
     if bits and counter.narrow and (counter.apparent_bits or 0) > bits:
@@ -54,19 +66,52 @@ def _width_evidence(name: str, counter: CounterReport) -> Iterator[str]:
 
 def remedies(entry: InterfaceReport) -> Iterator[str]:
     at_risk = [counter for _, counter in entry.shown_counters if counter.width_bits != WIDE_BITS]
-    safe = min(filter(None, (c.safe_interval_seconds for c in at_risk)), default=None)
-    if entry.status != "ok" and safe:
-        if any(counter.hidden_wraps for counter in at_risk) and safe > entry.interval_seconds:
-            yield "Close the gaps between readings."
-        usual = [seconds for seconds in USUAL_INTERVALS if seconds <= safe * risk.WARNING_RISK]
-        advised = format_duration(max(usual, default=safe * risk.WARNING_RISK))
-        if safe * risk.WARNING_RISK < entry.interval_seconds:
-            yield f"Poll every {advised} or faster; the peak allows {format_duration(safe)}."
-    if entry.status != "ok" and not any(counter.narrow for counter in at_risk):
-        if any(finding.code == "unknown_width" for finding in entry.findings):
-            yield "Watch for longer (--duration) to learn the width, or pin it in the config."
-    elif any(counter.basis == "type" for counter in at_risk):
+    narrow = [counter for counter in at_risk if counter.narrow]
+    codes = {finding.code for finding in entry.findings}
+    if entry.status != "ok":
+        yield from _shorter_interval(entry, at_risk)
+    if "unknown_width" in codes and not narrow:
+        yield "Watch for longer (--duration) to learn the width, or pin it in the config."
+    if any(counter.basis == "type" for counter in narrow):
         yield "Read the 64-bit ifHC columns (SNMP v2c or v3), if the agent has them."
-    elif any(counter.width_bits == NARROW_BITS for counter in at_risk):
-        yield "If this is Xen's netback: Linux 4.10 and 4.9.68 have 64-bit counters (ebf692f85ff7)."
-        yield "Until then bill from `countermon run`: other pollers misread these wraps."
+    elif "fault_in_agent" in codes and "fault_in_kernel" not in codes:
+        yield "Have snmpd serve the kernel's own counts, through `countermon snmp-pass`."
+    elif narrow:
+        yield _corrected_counters(entry, narrow)
+        if any(counter.width_bits == NARROW_BITS for counter in narrow):
+            yield from _kernel_upgrade(entry)
+
+
+def _shorter_interval(entry: InterfaceReport, at_risk: Sequence[CounterReport]) -> Iterator[str]:
+    safe = min(filter(None, (c.safe_interval_seconds for c in at_risk)), default=None)
+    if not safe:
+        return
+    if any(counter.hidden_wraps for counter in at_risk) and safe > entry.interval_seconds:
+        yield "Close the gaps between readings."
+    longest, allows = safe * risk.WARNING_RISK, f"the peak allows {format_duration(safe)}"
+    if longest >= entry.interval_seconds:
+        return
+    if entry.source == "snmp" and safe <= LATE_VALUE_NS / SECOND_NS:
+        yield f"Run `countermon run` on that host: {allows}, and snmpd caches for 3 s."
+    else:
+        advised = max((each for each in USUAL_INTERVALS if each <= longest), default=longest)
+        yield f"Poll every {format_duration(advised)} or faster; {allows}."
+
+
+def _corrected_counters(entry: InterfaceReport, narrow: Sequence[CounterReport]) -> str:
+    if any((counter.queues or 1) > 1 for counter in narrow):
+        why = "Other pollers misread a sum of queues at any interval"
+    else:
+        why = "Prometheus and others take each wrap for a restart"
+    # snmp-pass needs the daemon on the polled host, which may be a switch.
+    on_a_host = entry.source != "snmp" or (entry.details and entry.details.netback)
+    where = "its /metrics, or `countermon snmp-pass` in snmpd" if on_a_host else "its /metrics"
+    return f"{why}. Give them the corrected counters of `countermon run`: {where}."
+
+
+def _kernel_upgrade(entry: InterfaceReport) -> Iterator[str]:
+    details, fix = entry.details, "Linux 4.10 and 4.9.68 have 64-bit counters (ebf692f85ff7)."
+    if details and details.netback:
+        yield f"To end the fault, upgrade dom0's kernel: in netback, {fix}"
+    elif not (details and details.driver):
+        yield f"If this is Xen's netback: {fix}"

@@ -61,13 +61,15 @@ def _counter(tracker: Tracker, side: int, now_ns: int, rate: float, peak: float)
     watched_ns, observed_max = now_ns - state.rates.started_ns, state.observed_max(side)
     moved = (state.rates.rx, state.rates.tx)[side]
 
+    bits, basis, queues = direction.known_width
+
     def recent(time_ns: int | None) -> bool:
         return time_ns is not None and now_ns - time_ns <= memory_ns
 
     return CounterReport(
-        width_bits=width.finding.bits,
-        queues=width.finding.queues,
-        basis=width.finding.basis,
+        width_bits=bits,
+        queues=queues,
+        basis=basis,
         evidence=width.evidence if width.narrow else None,
         last_value=value,
         observed_max=None if value is None and not observed_max else observed_max,
@@ -79,7 +81,7 @@ def _counter(tracker: Tracker, side: int, now_ns: int, rate: float, peak: float)
         total_max=total + direction.doubt,
         packets=None if state.values[PACKETS + side] is None else state.totals[PACKETS + side],
         hidden_wraps=recent(direction.hidden_ns),
-        wraps_suspected=recent(direction.suspect_ns) and width.bits < WIDE_BITS,
+        wraps_suspected=recent(direction.suspect_ns) and direction.bits < WIDE_BITS,
         stuck=recent(direction.stuck_ns),
         mean_bytes_per_second=moved * SECOND_NS / watched_ns if watched_ns > 0 else 0,
         bytes_per_second=rate,

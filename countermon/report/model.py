@@ -16,6 +16,9 @@ Status = Literal["ok", "warning", "critical"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 """In the order of their exit codes."""
 
+Verdict = Literal["affected", "suspect", "healthy", "unknown"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -47,6 +50,7 @@ class CounterReport:
     mean_bytes_per_second: float
     bytes_per_second: float
     peak_bytes_per_second: float
+    peak_timestamp_seconds: int | None = None
     risk_ratio: float = 0
     safe_interval_seconds: float | None = None
     missed_share: float | None = None
@@ -62,6 +66,7 @@ class WatchDetails:
 
     ifindex: int | None
     driver: str
+    netback: bool
     guest_name: str | None
 
 
@@ -71,6 +76,7 @@ class DaemonDetails:
 
     ifindex: int | None
     driver: str
+    netback: bool = False
     alias: str
     guest_name: str | None
     guest_uuid: str | None
@@ -123,10 +129,30 @@ class InterfaceReport:
 
 @dataclass
 class DaemonVerdict:
-    """What `check --daemon` finds of the daemon as a whole."""
+    """What `check` finds of the daemon as a whole, or of agents that do not answer."""
 
     status: Status = "ok"
     findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class HostReport:
+    """Whether a host's netback has the fault."""
+
+    target: str
+    verdict: Verdict
+    basis: str | None
+    kernel: str | None
+    message: str
+
+
+@dataclass
+class Diagnosis:
+    """All that `check` found."""
+
+    interfaces: list[InterfaceReport] = field(default_factory=list)
+    hosts: list[HostReport] = field(default_factory=list)
+    overall: DaemonVerdict | None = None
 
 
 @dataclass(kw_only=True)
@@ -158,6 +184,7 @@ class DaemonReport:
     sources: list[SourceReport]
     store: Outcome
     config: Outcome
+    hosts: list[HostReport] = field(default_factory=list)
     interfaces: list[InterfaceReport]
 
 

@@ -7,6 +7,7 @@ from countermon.report.model import (
     SCHEMA,
     STATUSES,
     DaemonVerdict,
+    HostReport,
     InterfaceReport,
     json_fields,
     worst_first,
@@ -24,25 +25,31 @@ def emit(
     nagios: bool = False,
     in_full: bool = False,
     overall: DaemonVerdict | None = None,
+    subject: str = "daemon",
+    hosts: Sequence[HostReport] | None = None,
 ) -> int:
-    """`in_full` explains every entry, not only the worst. `overall` has findings of its own."""
+    """`in_full` explains every entry, not only the worst. `overall` is of the `subject`."""
     ranked = worst_first(entries)
     statuses = [entry.status for entry in entries] + ([overall.status] if overall else [])
     code = max(map(STATUSES.index, statuses), default=0)
     if as_json:
-        document = {"schema": SCHEMA, **(vars(overall) if overall else {}), "interfaces": ranked}
+        document = {"schema": SCHEMA, **(vars(overall) if overall else {})}
+        document |= {} if hosts is None else {"hosts": hosts}
+        document["interfaces"] = ranked
         print(json.dumps(document, indent=2, default=json_fields))
     elif nagios:
-        print(_nagios(ranked, overall, STATUSES[code]))
+        print(_nagios(ranked, overall, subject, STATUSES[code]))
     else:
         from countermon.report.text import print_report
 
-        print_report(ranked, overall, in_full)
+        print_report(ranked, hosts or (), overall, subject, in_full)
     return code
 
 
-def _nagios(ranked: Sequence[InterfaceReport], overall: DaemonVerdict | None, status: str) -> str:
-    subjects = [("daemon", overall.findings)] if overall else []
+def _nagios(
+    ranked: Sequence[InterfaceReport], overall: DaemonVerdict | None, subject: str, status: str
+) -> str:
+    subjects = [(subject, overall.findings)] if overall else []
     subjects += [(entry.title, entry.findings) for entry in ranked]
     troubles = [
         (finding.status, f"{name}: {printable(finding.message)}".replace("|", "/"))

@@ -8,8 +8,15 @@ from rich.table import Table
 from rich.text import Text
 
 from countermon.core.physics import WIDE_BITS
+from countermon.core.risk import CRITICAL_RISK
 from countermon.report import advice
-from countermon.report.model import CounterReport, DaemonDetails, DaemonVerdict, InterfaceReport
+from countermon.report.model import (
+    CounterReport,
+    DaemonDetails,
+    DaemonVerdict,
+    HostReport,
+    InterfaceReport,
+)
 from countermon.text import printable
 from countermon.units import format_duration, format_rate
 
@@ -18,18 +25,25 @@ MOST_BLAMED = 3
 """Below a listing, so many cross-checks are explained besides the worst interface."""
 
 STYLES = {"ok": "green", "warning": "bold yellow", "critical": "bold red"}
+STYLES |= {"healthy": "green", "suspect": "bold yellow", "affected": "bold red", "unknown": ""}
+
+SUBJECTS = {"daemon": "The daemon itself", "agents": "The agents"}
 
 LONGEST_SHOWN_SECONDS = 365 * 86_400
 """A safe interval beyond a year is as good as none."""
 
 
 def print_report(
-    ranked: Sequence[InterfaceReport], overall: DaemonVerdict | None, in_full: bool
+    ranked: Sequence[InterfaceReport],
+    hosts: Sequence[HostReport],
+    overall: DaemonVerdict | None,
+    subject: str,
+    in_full: bool,
 ) -> None:
     console = Console(width=COLUMNS, markup=False, highlight=False, emoji=False)
     with console.capture() as captured:
         if overall:
-            console.print(Text.assemble("The daemon itself: ", _status(overall)))
+            console.print(Text.assemble(SUBJECTS[subject], ": ", _status(overall)))
             _print_points(console, (finding.message for finding in overall.findings))
             console.print()
         explained = ranked
@@ -42,7 +56,18 @@ def print_report(
             if entry is not ranked[0] or explained is not ranked:
                 console.print()
             _print_entry(console, entry)
+        for host in hosts:
+            _print_host(console, host)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _print_host(console: Console, host: HostReport) -> None:
+    verdict = Text(host.verdict.upper(), style=STYLES[host.verdict])
+    kernel = f" (Linux {printable(host.kernel)})" if host.kernel else ""
+    console.print(
+        Text.assemble("\n", (f"Host {printable(host.target)}", "bold"), kernel, ": ", verdict)
+    )
+    _print_points(console, [host.message])
 
 
 def _has_blame(entry: InterfaceReport) -> bool:
@@ -65,6 +90,16 @@ def _safe_interval(counter: CounterReport) -> str:
     return "any" if seconds is None or seconds > LONGEST_SHOWN_SECONDS else format_duration(seconds)
 
 
+def _listed_counter(entry: InterfaceReport) -> CounterReport:
+    """The riskier direction, unless its risk is only that of a quiet counter of unknown width."""
+    riskier = max(entry.counters, key=lambda c: (c.risk_ratio, c.width_bits is not None))
+    if riskier.width_bits is None and riskier.risk_ratio < CRITICAL_RISK:
+        return max(
+            entry.counters, key=lambda c: (c.peak_bytes_per_second, c.width_bits is not None)
+        )
+    return riskier
+
+
 def _listing(ranked: Sequence[InterfaceReport]) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column("Interface", overflow="fold")
@@ -72,7 +107,7 @@ def _listing(ranked: Sequence[InterfaceReport]) -> Table:
     for heading in ("Width", "Peak", "Safe interval", "Risk"):
         table.add_column(heading, justify="right", no_wrap=True)
     for entry in ranked:
-        worse = max(entry.counters, key=lambda counter: counter.risk_ratio)
+        worse = _listed_counter(entry)
         peak = format_rate(worse.peak_bytes_per_second)
         figures = _width(worse), peak, _safe_interval(worse), f"{worse.risk_ratio:.2f}"
         table.add_row(Text(entry.title), _status(entry), *figures)

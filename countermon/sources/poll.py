@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from countermon.core.reading import Reading
+from countermon.sources.uname import Kernel
 
 
 class Info(NamedTuple):
@@ -30,3 +31,4 @@ class Poll(NamedTuple):
     error: str | None = None  # why rows may be missing; None if the table was read whole
     guest_mapping: str | None = None  # the root helper's text, if the agent serves it
     same_host: bool = False  # the agent runs on the host that we run on
+    kernel: Kernel | None = None  # of a host with vifs, if its agent tells

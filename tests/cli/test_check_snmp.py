@@ -20,7 +20,9 @@ CONFIG = Config(
 def target_of(*words):
     parser = argparse.ArgumentParser()
     check_snmp.add_arguments(parser)
-    return check_snmp.find_target(parser.parse_args(["--snmp", *map(str, words)]), CONFIG)
+    args = parser.parse_args(["--snmp", *map(str, words)])
+    (target,) = check_snmp.find_targets([(args.snmp[0], "--snmp")], args, CONFIG)
+    return target
 
 
 def test_a_configured_target_is_found_by_name_or_address():

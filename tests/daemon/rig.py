@@ -4,12 +4,14 @@ import json
 import time
 from dataclasses import replace
 
+from countermon.cli.check import follow
 from countermon.config.model import Config
 from countermon.daemon import local_target
 from countermon.daemon.engine import Engine
 from countermon.daemon.persistence import persister
 from countermon.sources.kernel import choice
 from countermon.sources.kernel.scan import boot_id
+from countermon.sources.uname import Kernel
 from tests.rigs.processes import Scrape, countermon
 from tests.rigs.sysfs_tree import SysfsTree
 
@@ -27,6 +29,9 @@ class Rig:
         self.uptime_ns = 1000 * SECOND
         self.wall_ns = 1_800_000_030 * SECOND  # 30 s into a slot
         self.boot_id = boot_id()
+        self.kernel = Kernel("4.4.60", "x86_64")
+        for module in (local_target, follow):
+            monkeypatch.setattr(module, "own_kernel", lambda: self.kernel)
         monkeypatch.setattr(time, "clock_gettime_ns", lambda _: self.uptime_ns)
         monkeypatch.setattr(time, "time_ns", lambda: self.wall_ns)
         monkeypatch.setattr(Engine, "_point_poller", lambda _: None)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from countermon.cli.check.snmp import SnmpWatch
+from countermon.cli.check.snmp import Agents
 from countermon.config.secret import Secret
 from countermon.config.snmp.auth import SECRETS, Auth
 from countermon.config.snmp.targets import SnmpTarget
@@ -34,18 +34,19 @@ def target_for(port, library="pysnmp", auth=None, name="xen1", **keys):
     )
 
 
-class Watch(SnmpWatch):
+class Watch(Agents):
     """With `seconds`, each poll's readings are dated that long after the last one's."""
 
     def __init__(self, target, seconds=None):
-        super().__init__(target)
+        super().__init__([target])
+        self.target = target
         self.seconds = seconds
         self.trackers = {}
         self._polls = 0
 
     def step(self):
         self._polls += 1
-        poll = self._loop.run_until_complete(self._agent.poll())
+        (poll,) = self.poll()
         settings = Settings(25 * 10**9 // 8, 300 * SECOND_NS, cache_ns=3 * SECOND_NS)
         for device, reading, _ in poll.samples:
             if self.seconds:

@@ -50,12 +50,18 @@ def run(args: argparse.Namespace) -> int:
     if args.daemon and (args.snmp or args.record):
         raise UserError("--daemon watches nothing itself, so it takes neither --snmp nor --record")
     config = options.load_config(args)
-    overall = None
     if args.daemon:
-        entries, overall = daemon.audit(config, args.names, args.interval)
+        found = daemon.audit(config, args.names, args.interval)
     else:
         args.interval = args.interval or DEFAULT_INTERVAL_NS
         args.duration = args.duration or DEFAULT_DURATION_NS
-        entries = watch.diagnose(args, config)
-    in_full = bool(args.names)
-    return emit(entries, as_json=args.json, nagios=args.nagios, in_full=in_full, overall=overall)
+        found = watch.diagnose(args, config)
+    return emit(
+        found.interfaces,
+        as_json=args.json,
+        nagios=args.nagios,
+        in_full=bool(args.names),
+        overall=found.overall,
+        subject="daemon" if args.daemon else "agents",
+        hosts=found.hosts,
+    )

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from countermon.cli.check.names import unknown_name
 from countermon.config.model import LOCAL, Config
@@ -10,10 +10,13 @@ from countermon.core.reading import SECOND_NS
 from countermon.errors import UserError
 from countermon.report.findings import add_finding, judge_interval
 from countermon.report.from_json import daemon_report
+from countermon.report.host import best_founded
 from countermon.report.model import (
+    CounterReport,
     DaemonDetails,
     DaemonReport,
     DaemonVerdict,
+    Diagnosis,
     InterfaceReport,
     SourceReport,
     Status,
@@ -46,10 +49,8 @@ def _names_of(reports: Sequence[InterfaceReport]) -> set[str]:
     return {name for name in names if name}
 
 
-def audit(
-    config: Config, names: Sequence[str], interval_ns: int | None
-) -> tuple[list[InterfaceReport], DaemonVerdict]:
-    """The daemon's interfaces, and the verdict on the daemon as a whole."""
+def audit(config: Config, names: Sequence[str], interval_ns: int | None) -> Diagnosis:
+    """The daemon's interfaces, their hosts, and the verdict on the daemon as a whole."""
     daemon = _ask(config, names, interval_ns)
     reports = [r for r in daemon.interfaces if not names or _names_of([r]).intersection(names)]
     for name in set(names) - _names_of(reports):
@@ -62,7 +63,9 @@ def audit(
     if not daemon.config.ok:
         message = f"the last reload was refused: {daemon.config.error}"
         add_finding(verdict, "warning", "reload_refused", message)
-    return reports, verdict
+    targets = {report.target for report in reports}
+    hosts = [host for host in daemon.hosts if not names or host.target in targets]
+    return Diagnosis(reports, hosts, verdict)
 
 
 def _judge_source(verdict: DaemonVerdict, source: SourceReport) -> None:
@@ -74,33 +77,54 @@ def _judge_source(verdict: DaemonVerdict, source: SourceReport) -> None:
         add_finding(verdict, "critical", "polls_stalled", f"{name}: no poll for {age:.0f} s")
 
 
-def known_to_daemon(
-    config: Config, names: Sequence[str], interval_ns: int
-) -> list[InterfaceReport]:
+def known_to_daemon(config: Config, names: Sequence[str], interval_ns: int) -> Diagnosis:
     """The daemon's reports for these names; none if no daemon watches what we watch."""
     try:
         daemon = _ask(config, names, interval_ns)
     except NoDaemon:
-        return []
+        return Diagnosis()
     except UserError as error:
         log.warning("the daemon's history is not used: %s", error)
-        return []
+        return Diagnosis()
     same_view = (daemon.boot_id, daemon.sysfs) == (boot_id(), config.sysfs_name)
-    return daemon.interfaces if same_view else []
+    return Diagnosis(daemon.interfaces, daemon.hosts) if same_view else Diagnosis()
 
 
-def with_history(own: InterfaceReport, from_daemon: Sequence[InterfaceReport]) -> InterfaceReport:
-    """The daemon's report on the same interface if it has watched longer, else our own."""
-    theirs = next((each for each in from_daemon if _identity(each) == _identity(own)), None)
+def with_history(
+    own: Diagnosis, config: Config, interval_ns: int, but_not: Collection[str] = ()
+) -> Diagnosis:
+    """Ours, with what the daemon knows better. The interfaces of `but_not` stay as we saw them."""
+    devices = [entry.device for entry in own.interfaces if entry.target not in but_not]
+    if not devices:
+        return own
+    daemon = known_to_daemon(config, devices, interval_ns)
+    theirs = {_identity(each): each for each in daemon.interfaces if each.target not in but_not}
+    return Diagnosis(
+        [_longer_watched(entry, theirs.get(_identity(entry))) for entry in own.interfaces],
+        [
+            best_founded([host, *(each for each in daemon.hosts if each.target == host.target)])
+            for host in own.hosts
+        ],
+    )
+
+
+def _longer_watched(own: InterfaceReport, theirs: InterfaceReport | None) -> InterfaceReport:
     if theirs is None:
         return own
     shorter, longer = sorted((own, theirs), key=lambda report: report.watched_seconds)
     for counter, other in zip(longer.counters, shorter.counters, strict=True):
-        if counter.width_bits is None and other.width_bits:
+        if _certainty(other) > _certainty(counter):
             counter.width_bits, counter.queues = other.width_bits, other.queues
             counter.basis, counter.evidence = other.basis, other.evidence
             judge_interval(longer)
     return longer
+
+
+def _certainty(counter: CounterReport) -> int:
+    """A counter's own evidence comes before the driver's, and there narrow comes before wide."""
+    if counter.basis == "driver":
+        return 2 if counter.narrow else 1
+    return 3 if counter.width_bits else 0
 
 
 def _identity(report: InterfaceReport) -> tuple[object, ...]:

@@ -1,10 +1,11 @@
-"""The SNMP side of `countermon check`: its flags, its target and its polls.
+"""The SNMP side of `countermon check`: its flags, its targets and its polls.
 
 `--help` imports this file, so everything else is imported when it is needed.
 """
 
 import argparse
 import os
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from countermon.cli import options
@@ -16,13 +17,20 @@ if TYPE_CHECKING:
     from countermon.config.snmp.targets import SnmpTarget
     from countermon.sources.poll import Poll
 
+MOST_TARGETS = 10_000
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--snmp",
+        action="append",
         metavar="TARGET",
-        help="read from an SNMP agent: a configured target's name, or HOST[:PORT]",
+        help="read from an SNMP agent: a configured target's name, or HOST[:PORT]; repeatable",
     )
+    add_credentials(parser)
+
+
+def add_credentials(parser: argparse.ArgumentParser) -> None:
     credentials = parser.add_mutually_exclusive_group()
     credentials.add_argument(
         "--snmp.auth",
@@ -40,21 +48,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-class SnmpWatch:
-    """Polls one target from the caller's thread. `same_host` is known after the first poll."""
+class Agents:
+    """Polls targets together, from the caller's thread."""
 
-    def __init__(self, target: "SnmpTarget") -> None:
+    def __init__(self, targets: Sequence["SnmpTarget"]) -> None:
         import asyncio
 
         from countermon.sources.snmp.agent import Agent
 
-        self.target = target
-        self._agent = Agent(target)
+        self._agents = [Agent(target) for target in targets]
         self._loop = asyncio.new_event_loop()
-        self._first: Poll | None = None
-        self._first_is_unread = False
 
-    def __enter__(self) -> "SnmpWatch":
+    def __enter__(self) -> "Agents":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -67,50 +72,51 @@ class SnmpWatch:
             self._loop.run_until_complete(asyncio.wait(tasks))
         self._loop.close()
 
-    @property
-    def same_host(self) -> bool:
-        if self._first is None:
-            self._first, self._first_is_unread = self.poll(), True
-        return self._first.same_host
+    def keep(self, names: Collection[str]) -> None:
+        self._agents = [agent for agent in self._agents if agent.target.name in names]
 
-    def poll(self) -> "Poll":
-        if self._first and self._first_is_unread:
-            self._first_is_unread = False
-            return self._first
-        poll = self._loop.run_until_complete(self._agent.poll())
-        if self._first is None:
-            if poll.error and not poll.samples:
-                raise UserError(poll.error)
-            self._first = poll
-        return poll
+    def poll(self) -> list["Poll"]:
+        import asyncio
+
+        polls = [self._loop.create_task(agent.poll()) for agent in self._agents]
+        return self._loop.run_until_complete(asyncio.gather(*polls))
 
 
-def open_target(args: argparse.Namespace, config: "Config") -> SnmpWatch:
-    return SnmpWatch(find_target(args, config))
-
-
-def find_target(args: argparse.Namespace, config: "Config") -> "SnmpTarget":
+def find_targets(
+    named: Sequence[tuple[str, str]], args: argparse.Namespace, config: "Config"
+) -> list["SnmpTarget"]:
+    """From each name or address, with its place for an error. One named twice counts once."""
     from dataclasses import replace
 
+    from countermon.config.model import LOCAL
     from countermon.config.snmp.auth import Auth, auth_from_environment
     from countermon.config.snmp.targets import SnmpTarget, parse_address
 
-    named = _named_auth(args, config)
-    targets = config.snmp.targets
-    target = next((target for target in targets if target.name == args.snmp), None)
-    if target:
-        return replace(target, auth=named or target.auth)
-    try:
-        host, port = parse_address(args.snmp)
-    except UserError as error:
-        raise UserError(f"--snmp names no configured target, and {error}") from None
-    given = named or auth_from_environment(os.environ)
-    # A configured secret goes to no other address unless the user names it.
-    target = next((t for t in targets if (t.host, t.port) == (host, port)), None)
-    if target:
-        return replace(target, auth=given or target.auth)
-    name = f"{host}:{port}" if args.snmp == "local" else args.snmp.strip()
-    return SnmpTarget(name, host=host, port=port, auth=given or Auth())
+    if len(named) > MOST_TARGETS:
+        raise UserError(f"{len(named):,} targets are over the limit of {MOST_TARGETS:,}")
+    auth = _named_auth(args, config)
+    by_name = {target.name: target for target in config.snmp.targets}
+    by_address = {(target.host, target.port): target for target in reversed(config.snmp.targets)}
+
+    def find(text: str, place: str) -> SnmpTarget:
+        if target := by_name.get(text):
+            return replace(target, auth=auth or target.auth)
+        try:
+            host, port = parse_address(text)
+        except UserError as error:
+            raise UserError(f"{place} names no configured target, and {error}") from None
+        given = auth or auth_from_environment(os.environ)
+        # A configured secret goes to no other address unless the user names it.
+        if target := by_address.get((host, port)):
+            return replace(target, auth=given or target.auth)
+        name = f"{host}:{port}" if text == LOCAL else text.strip()
+        return SnmpTarget(name, host=host, port=port, auth=given or Auth())
+
+    found: dict[str, SnmpTarget] = {}
+    for text, place in named:
+        target = find(text, place)
+        found.setdefault(target.name, target)
+    return list(found.values())
 
 
 def _named_auth(args: argparse.Namespace, config: "Config") -> "Auth | None":

@@ -13,7 +13,8 @@ NAP_SECONDS = 0.1
 """How soon Ctrl-C is obeyed."""
 
 
-def repeat(poll: Callable[[], None], duration_ns: int, step_ns: int) -> None:
+def repeat(poll: Callable[[], None], duration_ns: int, step_ns: int) -> bool:
+    """False if Ctrl-C ended it early."""
     started_ns = now_ns()
     with _stoppable() as stopped, _progress(duration_ns) as show:
         elapsed_ns = 0
@@ -24,6 +25,7 @@ def repeat(poll: Callable[[], None], duration_ns: int, step_ns: int) -> None:
             elapsed_ns = now_ns() - started_ns
             poll()
             show(elapsed_ns)
+    return not stopped
 
 
 @contextmanager

@@ -46,6 +46,7 @@ class Capture:
         settled = [
             self._line("target", target.name, lambda: SavedName(target.name)),
             self._line("source", memory, lambda: memory),
+            self._line("host", target.host.memory, lambda: target.host.memory),
             self._line(
                 "accounts",
                 accounts.revision,
@@ -90,4 +91,5 @@ def _saved(interface: Interface) -> SavedInterface:
         info=interface.info,
         gone=interface.gone_ns is not None,
         awaiting_zero=interface.awaiting_zero,
+        peaks=interface.week.saved() if interface.week else [],
     )

@@ -11,6 +11,7 @@ from countermon.daemon.interface import Interface
 from countermon.daemon.persistence import format_1, saved_state
 from countermon.daemon.persistence.saved_state import SavedInterface, SavedState, SavedTarget
 from countermon.daemon.target import Target
+from countermon.daemon.week_peaks import WeekPeaks
 from countermon.store.records import Batch
 
 
@@ -39,6 +40,7 @@ def restore_targets(
         if target and target.source_memory().address == saved.source.address:
             _restore(target, saved, same_boot, at_zero)
             target.restore_source(saved.source, same_boot)
+            target.host.restore(saved.host, target.interfaces.present.values())
         else:
             dropped = Target(saved.times.name, Config(), lambda _: None)
             _restore(dropped, saved, same_boot, at_zero)
@@ -118,6 +120,7 @@ def _interface(saved: SavedInterface, tracker: Tracker, shift_ns: int) -> Interf
         hints=tracker.latest.hints,
         info=saved.info,
         epoch=saved.epoch,
+        week=WeekPeaks(saved.peaks) if saved.peaks else None,
         awaiting_zero=saved.awaiting_zero,
         gone_ns=state.time_ns if saved.gone else None,
     )

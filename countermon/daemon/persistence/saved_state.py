@@ -19,8 +19,10 @@ from cattrs.cols import (
 
 from countermon.core.state import TrackerState
 from countermon.daemon.accounts import Account
+from countermon.daemon.host import HostMemory
 from countermon.daemon.identity import SourceMemory
 from countermon.daemon.share import Share
+from countermon.daemon.week_peaks import SavedPeak
 from countermon.sources.poll import Info
 from countermon.store.records import Batch
 
@@ -69,6 +71,7 @@ class SavedInterface:
     info: Info = NO_INFO
     gone: bool = False
     awaiting_zero: bool = False
+    peaks: list[SavedPeak] = field(default_factory=list)
 
 
 @dataclass
@@ -92,6 +95,7 @@ class SavedTarget:
     accounts: SavedAccounts = field(default_factory=lambda: SavedAccounts(0, []))
     interfaces: list[SavedInterface] = field(default_factory=list)
     grown: SavedGrowth = field(default_factory=lambda: SavedGrowth((), []))
+    host: HostMemory = field(default_factory=HostMemory)
 
 
 @dataclass
@@ -106,6 +110,7 @@ _RECORDS: dict[str, type] = {
     "target": SavedName,
     "times": SavedTimes,
     "source": SourceMemory,
+    "host": HostMemory,
     "accounts": SavedAccounts,
     "interface": SavedInterface,
     "grown": SavedGrowth,

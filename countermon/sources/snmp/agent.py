@@ -52,6 +52,7 @@ class Agent:
             error=error,
             guest_mapping=reader.guest_mapping if reader else None,
             same_host=self._is_on_this_host(reader),
+            kernel=reader.kernel if reader else None,
         )
 
     async def _read(self) -> str | None:

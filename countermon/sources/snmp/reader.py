@@ -17,6 +17,7 @@ from countermon.sources.snmp.client import BrokenWalk, Client
 from countermon.sources.snmp.row import IfRow, number
 from countermon.sources.snmp.session import AgentError, NoAnswer, Session
 from countermon.sources.snmp.table import IfTable
+from countermon.sources.uname import Kernel, kernel_in
 
 SURVEY_INTERVAL_NS = 300 * SECOND_NS
 """How long a new alias, or a change that the agent does not announce, can go unseen."""
@@ -42,13 +43,14 @@ class Reader:
         self._table = IfTable(target, self.client)
         self.samples: list[Sample] = []
         self.guest_mapping: str | None = None
+        self.kernel: Kernel | None = None
         self.has_our_name = False
         self._uptime_ticks: int | None = None
         self._signs: object = None
         self._must_survey = True
         self._survey_due_ns = 0
         self._polled_ns = 0
-        self._mapping_is_due = False
+        self._mapping_is_due = self._kernel_is_due = False
 
     async def greet(self) -> None:
         """The first request of a poll. It fails if the agent is not there."""
@@ -85,8 +87,10 @@ class Reader:
                 await self._survey()
             if self._mapping_is_due:
                 await self._read_guest_mapping()
+            if self._kernel_is_due:
+                await self._read_kernel()
         except NoAnswer:
-            pass  # the counters are whole, and both are asked for again
+            pass  # the counters are whole, and the rest is asked for again
         return problem
 
     def _problem(self) -> str | None:
@@ -116,6 +120,7 @@ class Reader:
         await self._table.survey()
         self._must_survey = False
         self._mapping_is_due = True
+        self._kernel_is_due = any(row.info.vif for row in self._table.rows)
         # The first survey cannot tell which rows are young, so the second follows soon.
         wait_ns = SURVEY_INTERVAL_NS if self._survey_due_ns else YOUTH_NS
         self._survey_due_ns = clock.now_ns() + wait_ns
@@ -185,6 +190,12 @@ class Reader:
         if uptime_ticks is None or self._uptime_ticks is None:
             return False
         return (uptime_ticks - self._uptime_ticks) % _UPTIME_MODULUS > _UPTIME_MODULUS // 2
+
+    async def _read_kernel(self) -> None:
+        self._kernel_is_due = False  # silence is not worth a timeout at every poll
+        description = (await self.client.greet([mib.SYS_DESCR, mib.SYS_UPTIME])).get(mib.SYS_DESCR)
+        if isinstance(description, bytes):
+            self.kernel = kernel_in(description.decode("latin-1"))
 
     async def _read_guest_mapping(self) -> None:
         exit_code = (await self.client.greet([mib.GUESTS_EXIT_CODE, mib.SYS_UPTIME])).get(

@@ -6,10 +6,9 @@ import re
 
 from countermon.core.reading import BYTES, COUNTERS, SIDES, Values
 from countermon.guests.names import vif_of
+from countermon.sources.netback import NETBACK_DRIVER
 from countermon.sources.poll import Info
 from countermon.text import decode_name
-
-NETBACK_DRIVER = "vif"
 
 _NODENAME = re.compile(rb"backend/vif/([0-9]{1,9})/([0-9]{1,9})")
 _NO_SPEED = (0, 10, 65_535, 4_294_967_295)
