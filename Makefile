@@ -47,6 +47,7 @@ test-packages: $(VENV)/dev.stamp
 bench: $(VENV)/dev.stamp
 	$(BIN)/python -m bench.daemon_cost
 	$(BIN)/python -m bench.snmp
+	$(BIN)/python -m bench.survey
 	$(BIN)/python -m bench.usage
 	$(BIN)/python -m bench.store_writes
 	$(BIN)/python -m bench.analyze_memory

@@ -29,7 +29,7 @@ from countermon.sources.poll import Poll
 from tests.daemon.rig import Rig
 from tests.guests.dom0 import Dom0
 from tests.rigs import needs
-from tests.rigs.snmp_agent import IFX, ScriptedAgent
+from tests.rigs.snmp_agent import IFX, ScriptedAgent, octets
 from tests.rigs.sysfs_tree import SysfsTree
 from tests.simulator import MBIT, Interface
 from tests.store import rig as store
@@ -46,7 +46,7 @@ FUNCTIONS = """
 countermon() {
     case $1 in
         check) set -- check --config.file="$CONFIG" --duration=100ms "${@:2}" ;;
-        usage | events | backup | snmp-pass) set -- "$1" --config.file="$CONFIG" "${@:2}" ;;
+        survey | usage | events | backup | snmp-pass) set -- "$1" --config.file="$CONFIG" "${@:2}" ;;
     esac
     "$PYTHON" -m countermon "$@"
 }
@@ -165,6 +165,19 @@ def idle_switch(host):
     host.config["snmp"] = {"targets": [{"name": "switch1", "address": agent.address}]}
 
 
+def fleet(host):
+    """Three hosts. xen1's vif wrapped long ago."""
+    targets = []
+    kernels = {"xen1": "4.4.0+10", "xen2": "4.4.0+10", "xen3": "4.19.0+1"}
+    for name, kernel in kernels.items():
+        agent = host.stack.enter_context(ScriptedAgent())
+        agent.set("1.3.6.1.2.1.1.1.0", octets(f"Linux {name} {kernel} #1 SMP x86_64"))
+        packets = 9 * 10**8 if name == "xen1" else 3 * 10**6
+        agent.port_row(3, "vif1.0", rx=3 * 10**9, tx=10**9, packets=(packets, 10**6))
+        targets.append({"name": name, "address": agent.address})
+    host.config["snmp"] = {"targets": targets}
+
+
 def root_helper(host):
     dom0 = Dom0(host.folder / "dom0")
     dom0.start(7, "web1")
@@ -177,6 +190,7 @@ SETUPS = {
     "daemon-with-a-silent-target": daemon_with_a_silent_target,
     "store": stored_month,
     "switch": idle_switch,
+    "fleet": fleet,
     "root-helper": root_helper,
     "promtool": lambda _: needs.program("promtool"),
 }

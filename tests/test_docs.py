@@ -15,6 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGE_OF_COMMAND = {
     "run": "configuration",
     "check": "commands",
+    "survey": "hosts",
     "analyze": "logs",
     "limits": "commands",
     "usage": "billing",

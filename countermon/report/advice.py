@@ -100,7 +100,7 @@ def _shorter_interval(entry: InterfaceReport, at_risk: Sequence[CounterReport]) 
 
 def _corrected_counters(entry: InterfaceReport, narrow: Sequence[CounterReport]) -> str:
     if any((counter.queues or 1) > 1 for counter in narrow):
-        why = "Other pollers misread a sum of queues at any interval"
+        why = "Most pollers misread a sum of queues, however often they poll"
     else:
         why = "Prometheus and others take each wrap for a restart"
     # snmp-pass needs the daemon on the polled host, which may be a switch.

@@ -34,7 +34,7 @@ def host_report(
 
 def _by_kernel(kernel: Kernel | None, odd_width: Proof | None) -> _Judgement:
     """Vendors backport both the fault and the fix, so a version proves nothing."""
-    unproven = "no vif has shown its width"
+    unproven = "no reading proves a width"
     if kernel and netback.had_the_fault(kernel):
         return "suspect", "kernel", f"Linux {kernel.release} had the fault; {unproven}"
     if kernel and netback.word_bits(kernel) == NARROW_BITS:

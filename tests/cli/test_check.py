@@ -195,3 +195,16 @@ def test_an_interface_that_goes_away_mid_watch_is_not_called_ok(tree, tmp_path):
         (entry,) = json.loads(process.communicate()[0])["interfaces"]
     assert (process.returncode, entry["findings"][-1]["code"]) == (1, "went_away")
     assert entry["rx_bytes"]["total_max"] > 0
+
+
+def test_a_quiet_vif_is_diagnosed_by_its_neighbour_which_is_neither_shown_nor_recorded(
+    tree, tmp_path
+):
+    tree.set("vif1.0", rx_bytes=10**6, rx_packets=10**9)
+    tree.set("vif2.0")
+    report = json.loads(check(tree, "vif2.0", "--json", "--record", tmp_path / "log.csv").stdout)
+    (entry,), (host,) = report["interfaces"], report["hosts"]
+    assert (entry["rx_bytes"]["width_bits"], entry["rx_bytes"]["basis"]) == (32, "driver")
+    assert (host["verdict"], host["basis"]) == ("affected", "packets")
+    assert host["kernel"] == os.uname().release
+    assert "vif1.0" not in (tmp_path / "log.csv").read_text()

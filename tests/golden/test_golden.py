@@ -193,6 +193,9 @@ def test_check_beside_a_daemon(rig, monkeypatch):
 
 def test_check_alone(rig, monkeypatch):
     config = watch(scenario.Host(rig), monkeypatch)
+    # Were it netback's, this wide counter would settle the width of the others.
+    (rig.tree.net / "vif2.0/device").mkdir()
+    (rig.tree.net / "vif2.0/device/driver").symlink_to("tun")
     with serving() as server:
         address = f"--web.listen-address=127.0.0.1:{server.address[1]}"
     compare("check.txt", transcript(LONE_CHECK_COMMANDS, config, address))
