@@ -22,7 +22,7 @@ def host_report(
     elif silence:
         judgement = "unknown", None, silence
     elif not has_vif:
-        judgement = "unknown", None, "it has no vif"
+        judgement = "unknown", None, "no vif is read there"
     elif proof and proof.bits == WIDE_BITS:
         judgement = "healthy", proof.basis, _in_words(proof)
     else:

@@ -94,6 +94,8 @@ def _of_agents(stack: ExitStack, args: argparse.Namespace, config: Config) -> Di
     agents.keep({poll.target for poll in first if poll.samples})  # each silent poll takes seconds
     repeat(lambda: take(agents.poll()), args.duration, min(SECOND_NS, args.duration))
     result = _finish([*watches.values(), *filter(None, [kernel])])
+    if kernel and not any(each.netback for each in kernel.followed.values()):
+        result.hosts.pop()  # only the agents' interfaces were read, which says nothing of this host
     compared = _compare(result, {poll.target for poll in here})
     result = daemon.with_history(result, config, args.interval, but_not=compared)
     for name, watch in watches.items():
