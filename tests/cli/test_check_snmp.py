@@ -1,10 +1,12 @@
 """Choosing the target and its credentials, and laying the blame."""
 
 import argparse
+from contextlib import contextmanager
 
 import pytest
 
 from countermon.cli.check import snmp as check_snmp
+from countermon.cli.check.follow import Watch
 from countermon.config.model import Config
 from countermon.config.secret import Secret
 from countermon.config.snmp.auth import Auth
@@ -60,23 +62,38 @@ def test_a_secret_in_the_wrong_place_is_not_repeated(words):
     assert "s3cret" not in str(raised.value)
 
 
+@contextmanager
+def polling(agent):
+    """Gives a function that polls as `check` does."""
+    target = target_for(agent.port)
+    watch = Watch(target, Config(), 300 * 10**9, None)
+
+    def poll():
+        (done,) = agents.poll()
+        watch.take_poll(done)
+        return done
+
+    with check_snmp.Agents([target]) as agents:
+        yield poll
+
+
 def test_a_port_that_cannot_be_read_is_told_of_once_while_the_others_are_checked(caplog):
-    with ScriptedAgent() as agent, check_snmp.Agents([target_for(agent.port)]) as watch:
+    with ScriptedAgent() as agent, polling(agent) as poll:
         agent.port_row(1, "uplink")
         agent.port_row(2, "mgmt")
         for column in (f"{IF}.10", f"{IF}.16", f"{IFX}.6", f"{IFX}.10"):
             agent.set(f"{column}.1", octets("n/a"))
         for _ in range(3):
-            assert [sample.device for sample in watch.poll()[0].samples] == ["mgmt"]
+            assert [sample.device for sample in poll().samples] == ["mgmt"]
     assert caplog.text.count("no number for the bytes of uplink") == 1
 
 
 def test_polls_that_fail_after_the_first_are_told_of_once(caplog):
-    with ScriptedAgent() as agent, check_snmp.Agents([target_for(agent.port)]) as watch:
+    with ScriptedAgent() as agent, polling(agent) as poll:
         agent.port_row(1, "eth0", 1000)
-        watch.poll()
+        poll()
         assert caplog.messages == []
         agent.meddle = lambda request, found: GEN_ERR if request.kind == GET else found
-        watch.poll()
-        watch.poll()
+        poll()
+        poll()
     assert caplog.text.count("gives no counter") == 1

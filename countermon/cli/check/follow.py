@@ -50,6 +50,7 @@ class Watch:
         self._interval_ns, self._max_rate = interval_ns, max_rate
         self._kernel = None if agent else own_kernel()
         self.silence = "it did not answer in time" if agent else None  # None once it has
+        self._errors_told: set[str] = set()
         self.followed: dict[str, Followed] = {}
         self.chosen: set[str] | None = None  # those to report on; None is all
         self.recorder: Recorder | None = None
@@ -76,6 +77,9 @@ class Watch:
         self._kernel = poll.kernel or self._kernel
         if self.silence:
             self.silence = None if poll.samples else poll.error
+        if poll.error and not self.silence and poll.error not in self._errors_told:
+            self._errors_told.add(poll.error)
+            log.warning("%s: %s", self.target, poll.error)
         self.take(poll.samples)
 
     def take(self, samples: Sequence[Sample]) -> None:

@@ -4,7 +4,6 @@
 """
 
 import argparse
-import logging
 import os
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     from countermon.config.snmp.auth import Auth
     from countermon.config.snmp.targets import SnmpTarget
     from countermon.sources.poll import Poll
-
-log = logging.getLogger(__name__)
 
 MOST_TARGETS = 10_000
 
@@ -61,7 +58,6 @@ class Agents:
 
         self._agents = [Agent(target) for target in targets]
         self._loop = asyncio.new_event_loop()
-        self._errors_told: dict[str, set[str]] = {}  # by target, once it has given a row
 
     def __enter__(self) -> "Agents":
         return self
@@ -82,19 +78,8 @@ class Agents:
     def poll(self) -> list["Poll"]:
         import asyncio
 
-        tasks = [self._loop.create_task(agent.poll()) for agent in self._agents]
-        polls = self._loop.run_until_complete(asyncio.gather(*tasks))
-        for poll in polls:
-            self._warn_once(poll)
-        return polls
-
-    def _warn_once(self, poll: "Poll") -> None:
-        """An agent that never gave a row is left to the caller, who reports it."""
-        if poll.samples or poll.target in self._errors_told:
-            told = self._errors_told.setdefault(poll.target, set())
-            if poll.error and poll.error not in told:
-                told.add(poll.error)
-                log.warning("%s: %s", poll.target, poll.error)
+        polls = [self._loop.create_task(agent.poll()) for agent in self._agents]
+        return self._loop.run_until_complete(asyncio.gather(*polls))
 
 
 def find_targets(
