@@ -24,7 +24,7 @@ from countermon.core.explanations import (
 )
 from countermon.core.fast_path import FastPath
 from countermon.core.learning import observe_widths
-from countermon.core.physics import LATE_VALUE_NS, LONGEST_CACHE_NS, TOP_VALUES
+from countermon.core.physics import LATE_VALUE_NS, LONGEST_CACHE_NS, NARROW_BITS, TOP_VALUES
 from countermon.core.rate_limit import RateLimit
 from countermon.core.rates import new_rates
 from countermon.core.reading import BYTES, ERRORS, Reading, Values
@@ -267,9 +267,11 @@ class Tracker:
         return True
 
     def forget_widths(self) -> None:
-        """The driver may be another from here on. What was waived under the old one stays so."""
+        """The driver may be another from here on, and says nothing of wraps under the old one."""
         state = self.state
         for direction in state.directions:
+            if direction.bits <= NARROW_BITS:
+                direction.possibly_if_narrow = 0
             direction.width = Width(observed_max=direction.width.observed_max)
             direction.width.conclude(self.settings)
             direction.waived = 0

@@ -89,6 +89,7 @@ def _report(target: Target, interface: Interface, interval_ns: int | None) -> In
         ifindex=interface.hints.any_index,
         driver=interface.info.driver,
         netback=is_netback(interface.device, interface.info),
+        wide_columns_broken=interface.info.wide_columns_broken,
         alias=interface.info.alias,
         guest_name=owner.name if owner else None,
         guest_uuid=owner.uuid if owner else None,

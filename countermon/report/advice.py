@@ -16,6 +16,8 @@ USUAL_INTERVALS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300)
 def evidence(entry: InterfaceReport) -> Iterator[str]:
     for name, counter in entry.shown_counters:
         yield from _width_evidence(name, counter)
+    if _wide_columns_broken(entry):
+        yield "The agent has the 64-bit ifHC columns too, but they hold no 64-bit count."
     for finding in entry.findings:
         if finding.code != "narrow_counter":
             message = finding.message
@@ -31,6 +33,10 @@ def evidence(entry: InterfaceReport) -> Iterator[str]:
             yield f"{poller} misses {share}, even if it corrects each wrap that it sees."
         elif entry.status != "critical":
             yield f"{poller} misses nothing at this rate, if it corrects each wrap."
+
+
+def _wide_columns_broken(entry: InterfaceReport) -> bool:
+    return bool(entry.details and entry.details.wide_columns_broken)
 
 
 def _peak_evidence(entry: InterfaceReport) -> Iterator[str]:
@@ -73,7 +79,10 @@ def remedies(entry: InterfaceReport) -> Iterator[str]:
     if "unknown_width" in codes and not narrow:
         yield "Watch for longer (--duration) to learn the width, or pin it in the config."
     if any(counter.basis == "type" for counter in narrow):
-        yield "Read the 64-bit ifHC columns (SNMP v2c or v3), if the agent has them."
+        if _wide_columns_broken(entry):
+            yield _corrected_counters(entry, narrow)
+        else:
+            yield "Read the 64-bit ifHC columns (SNMP v2c or v3), if the agent has them."
     elif "fault_in_agent" in codes and "fault_in_kernel" not in codes:
         yield "Have snmpd serve the kernel's own counts, through `countermon snmp-pass`."
     elif narrow:
@@ -110,8 +119,11 @@ def _corrected_counters(entry: InterfaceReport, narrow: Sequence[CounterReport])
 
 
 def _kernel_upgrade(entry: InterfaceReport) -> Iterator[str]:
-    details, fix = entry.details, "Linux 4.10 and 4.9.68 have 64-bit counters (ebf692f85ff7)."
+    details = entry.details
     if details and details.netback:
-        yield f"To end the fault, upgrade dom0's kernel: in netback, {fix}"
+        yield (
+            "To end netback's fault, upgrade dom0's kernel to a 64-bit build of Linux 4.9.68, "
+            "4.10 or later (ebf692f85ff7)."
+        )
     elif not (details and details.driver):
-        yield f"If this is Xen's netback: {fix}"
+        yield "If this is Xen's netback: Linux 4.10 and 4.9.68 have 64-bit counters (ebf692f85ff7)."

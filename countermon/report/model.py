@@ -67,6 +67,7 @@ class WatchDetails:
     ifindex: int | None
     driver: str
     netback: bool
+    wide_columns_broken: bool = False
     guest_name: str | None
 
 
@@ -77,6 +78,7 @@ class DaemonDetails:
     ifindex: int | None
     driver: str
     netback: bool = False
+    wide_columns_broken: bool = False
     alias: str
     guest_name: str | None
     guest_uuid: str | None

@@ -14,6 +14,7 @@ class Info(NamedTuple):
     alias: str = ""
     vif: tuple[int, int] | None = None  # domain id and NIC number, read from the device
     speed_bits_per_second: int | None = None  # a claim, never used to discard bytes
+    wide_columns_broken: bool = False  # an agent has 64-bit columns, but no 64-bit count in them
 
 
 class Sample(NamedTuple):

@@ -12,7 +12,7 @@ import pytest
 from tests.rigs import needs
 from tests.rigs.network import Host
 from tests.rigs.processes import countermon, free_port
-from tests.rigs.snmp_agent import IFX, ScriptedAgent, octets
+from tests.rigs.snmp_agent import IF, IFX, ScriptedAgent, counter32, counter64, octets
 from tests.rigs.snmpd import COMMUNITY, V3, Snmpd
 from tests.store.rig import cli
 
@@ -160,3 +160,19 @@ def test_check_does_not_pass_over_an_agent_that_is_dead(agent, tmp_path):
     assert code == 2
     assert re.match("COUNTERMON CRITICAL - agents: dead: no answer", out)
     assert cli("check", *flags, "--snmp=dead").code == 3
+
+
+@pytest.mark.parametrize(
+    ("wide", "advised"),
+    [(None, True), (counter64(0), False), (counter32(5000), False), (octets("n/a"), False)],
+    ids=["absent", "dead", "Counter32", "text"],
+)
+def test_the_64_bit_columns_are_not_advised_when_they_are_broken(agent, tmp_path, wide, advised):
+    switch = agent()
+    for narrow_column, wide_column in ((10, 6), (16, 10)):
+        switch.set(f"{IF}.{narrow_column}.3", counter32(5000))
+        switch.set(f"{IFX}.{wide_column}.3", wide)
+    flags = config(tmp_path, a=switch.address), "--duration=100ms", "--snmp=a"
+    text = " ".join(cli("check", *flags, "vif1.0").out.split())
+    assert "serves rx as a Counter32" in text
+    assert ("Read the 64-bit" in text, "corrected counters" in text) == (advised, not advised)

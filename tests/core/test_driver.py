@@ -59,3 +59,14 @@ def test_the_doubt_returns_when_a_wide_driver_proves_wrong(overruled_by):
     assert rx.known_width[:2] == (32, "driver" if overruled_by == "the driver" else "wrap")
     total = tracker.state.byte_totals[0]
     assert total < link.truth["rx_bytes"] <= total + rx.possibly_missed
+
+
+def test_a_reboot_into_a_wide_driver_keeps_the_doubt_from_the_narrow_one():
+    link, tracker = Interface(bits=32), Tracker(SETTINGS)
+    tracker.take_driver_width(32)
+    tracker.update_many([link.reading(), *link.poll(5, 1, 250 * MBIT)])
+    tracker.update_many([*link.poll(1, 300, 250 * MBIT, noise=0), *link.poll(7, 1, MBIT)])
+    tracker.forget_widths()
+    tracker.take_driver_width(64)
+    total, rx = tracker.state.byte_totals[0], tracker.state.directions[0]
+    assert total < link.truth["rx_bytes"] <= total + rx.doubt

@@ -134,6 +134,7 @@ class Watch:
                 ifindex=hints.any_index,
                 driver=followed.last.info.driver,
                 netback=followed.netback,
+                wide_columns_broken=followed.last.info.wide_columns_broken,
                 guest_name=owner.name if owner else None,
             )
             if followed.lost_ns:

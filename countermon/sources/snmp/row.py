@@ -55,6 +55,7 @@ class IfRow:
         self.frozen = False
         self.wide_has_moved = False
         self.wide_is_counter32 = False
+        self._serves_wide = False  # anything at all, in the 64-bit byte columns
         self.unreadable = False  # the agent sends something else for a byte counter
         self.warned = False
         self.witness = Witness()
@@ -91,6 +92,7 @@ class IfRow:
         sent = {column: reply.get(f"{column}.{self.index}") for column in columns.ALL}
         read = number if all(number(sent[c]) is not None for c in mib.OCTETS) else counter
         found = {c: n for c, value in sent.items() if (n := read(value)) is not None}
+        self._serves_wide = any(sent[column] is not None for column in mib.HC_OCTETS)
         self.unreadable = any(
             any(sent[c] is not None for c in either) and found.keys().isdisjoint(either)
             for either in zip(mib.OCTETS, mib.HC_OCTETS, strict=True)
@@ -147,7 +149,10 @@ class IfRow:
             packet_columns=plan.packet_columns,
             type_bits=32 if narrow_type else 64,
         )
-        return Sample(self.device, Reading(time_ns, tuple(sums[: len(COUNTERS)]), hints), self.info)
+        info = self.info
+        if narrow_type and (self._serves_wide or self.wide_is_counter32):
+            info = info._replace(wide_columns_broken=True)
+        return Sample(self.device, Reading(time_ns, tuple(sums[: len(COUNTERS)]), hints), info)
 
     def may_be_another_port(self, reading: Reading) -> bool:
         """When ports swap their indexes, the counters of at least one row fall."""
