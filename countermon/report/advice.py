@@ -87,7 +87,8 @@ def remedies(entry: InterfaceReport) -> Iterator[str]:
         yield "Have snmpd serve the kernel's own counts, through `countermon snmp-pass`."
     elif narrow:
         yield _corrected_counters(entry, narrow)
-        if any(counter.width_bits == NARROW_BITS for counter in narrow):
+        kernel_cleared = codes & {"sources_agree", "fault_in_interval"}
+        if not kernel_cleared and any(counter.width_bits == NARROW_BITS for counter in narrow):
             yield from _kernel_upgrade(entry)
 
 

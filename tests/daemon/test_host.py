@@ -2,8 +2,9 @@
 
 import pytest
 
+from countermon.config.snmp.targets import SnmpConfig, SnmpTarget
 from countermon.sources.uname import Kernel
-from tests.daemon.test_agents import XEN1, agent
+from tests.daemon.test_agents import XEN1, agent, reload
 from tests.simulator import MBIT, Interface
 
 WRAPPED = {"rx_bytes": 10**6, "rx_packets": 10**9}
@@ -122,3 +123,21 @@ def test_over_snmp_a_wrap_spreads_on_its_own_host(rig):
         agent(rig, ("vif1.0", 3, step * 3 * 10**8 % 2**32), ("vif2.0", 4, 500))
     assert (verdict(rig, "xen1"), width(rig, "vif2.0")) == (("affected", "wrap"), (32, "driver"))
     assert (verdict(rig), width(rig, "vif7.0")) == (("suspect", "kernel"), (None, None))
+
+
+def test_a_lasting_proof_falls_when_its_own_counter_proves_wide(rig):
+    start(rig, **WRAPPED | {"rx_bytes": 15 * 2**32, "rx_packets": 10**10})
+    assert (verdict(rig), width(rig, "vif2.0")) == (("affected", "packets"), (32, "driver"))
+    for step in range(1, 10):
+        rig.set("vif1.0", rx_bytes=15 * 2**32 + step * 10**9, rx_packets=10**10 + step * 10**6)
+    assert (verdict(rig), width(rig, "vif2.0")) == (("healthy", "maximum"), (64, "driver"))
+
+
+def test_a_target_that_moves_to_another_address_starts_with_no_verdict(rig):
+    rig.start(snmp=XEN1)
+    for step in range(30):
+        agent(rig, ("vif1.0", 3, step * 3 * 10**8 % 2**32))
+    assert verdict(rig, "xen1") == ("affected", "wrap")
+    reload(rig, snmp=SnmpConfig((SnmpTarget("xen1", host="127.0.0.2"),)))
+    agent(rig, ("vif1.0", 3, 500), polls=2)
+    assert (verdict(rig, "xen1"), width(rig, "vif1.0")) == (("unknown", None), (None, None))
