@@ -39,7 +39,7 @@ class WeekPeaks:
 
     def __init__(self, saved: Iterable[SavedPeak] = ()) -> None:
         # By series, and then by day in a ring.
-        self._rates = array("f", [0]) * (_SERIES * DAYS)
+        self._rates = array("d", [0]) * (_SERIES * DAYS)
         self._times = array("I", [0]) * (_SERIES * DAYS)
         for series, rate, timestamp in saved:
             slot = series * DAYS + timestamp // DAY_SECONDS % DAYS
