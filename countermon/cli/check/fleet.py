@@ -32,13 +32,15 @@ def survey(
         watches[poll.target].take_poll(poll)
         unheard.discard(poll.target)
 
+    polled = tuple(replace(each, interval_ns=step_ns, include=("vif*",)) for each in targets)
     poller = SnmpPoller(deliver)
     try:
-        vifs_only = (replace(each, interval_ns=step_ns, include=("vif*",)) for each in targets)
-        poller.configure(SnmpConfig(tuple(vifs_only)))
+        poller.configure(SnmpConfig(polled))
         if repeat(lambda: None, duration_ns, SHORTEST_STEP_NS):
             with suppress(KeyboardInterrupt):
                 while unheard:
+                    # More polls of the others would only take CPU from these.
+                    poller.configure(SnmpConfig(tuple(t for t in polled if t.name in unheard)))
                     time.sleep(NAP_SECONDS)
     finally:
         poller.stop()
