@@ -123,8 +123,8 @@ def _kernel_upgrade(entry: InterfaceReport) -> Iterator[str]:
     details = entry.details
     if details and details.netback:
         yield (
-            "To end netback's fault, upgrade dom0's kernel to a 64-bit build of Linux 4.9.68, "
-            "4.10 or later (ebf692f85ff7)."
+            "To end netback's fault, upgrade dom0's kernel to a 64-bit build of Linux 4.10 "
+            "or later, or of 4.9.68 (ebf692f85ff7)."
         )
     elif not (details and details.driver):
         yield "If this is Xen's netback: Linux 4.10 and 4.9.68 have 64-bit counters (ebf692f85ff7)."
