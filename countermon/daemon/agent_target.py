@@ -118,6 +118,7 @@ class AgentTarget(Target):
                 time_ns = max((s.reading.time_ns for s in poll.samples), default=now_ns())
                 with self.polling(time_ns):
                     self._apply(poll, time_ns)
+            self.host.note_poll(poll, self._host_boot_id)
             self.note_outcome(poll.error, poll.duration_ns)
             return self.schedule.present_interval_ns
 
@@ -190,6 +191,7 @@ class AgentTarget(Target):
         for device in list(self.interfaces.present):
             self.retire(device, time_ns)
         self.interfaces.gone.clear()
+        self.host.forget()
         self._forget_mapping()
         self.interfaces.newcomers, self._uptime, self._host_boot_id = Newcomers(), None, None
         self._read_address = self.address
