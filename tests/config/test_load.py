@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from countermon.config.load import SECTIONS, load_file
-from countermon.config.model import Config, Override, StaticGuest
+from countermon.config.model import Config, GuestPattern, Override, StaticGuest
 from countermon.config.snmp.schema import AUTH_KEYS, TARGET_KEYS
 from countermon.config.snmp.targets import SnmpTarget
 from countermon.errors import UserError
@@ -44,7 +44,9 @@ guests:
       nic: 1
       uuid: 6F1C0E52-8A3B-4C7D-9E10-2B4A6C8D0E1F
       mac: 00:16:3E:00:00:01
-    - {device: vif1.0, name: no}
+    - {device: vif1.0, name: no, uplink: true}
+  patterns:
+    - {match: 'tap(.)', name: vm, nic: '1', target: xen*}
 web:
   listen_address: :9100
   config_file: tls/web.yml
@@ -84,8 +86,9 @@ def test_every_key_reaches_its_field(load, tmp_path):
         guest_mapping_file=Path("/run/names"),
         static_guests=(
             StaticGuest("vif1.0", "007", "xen1", "1", uuid, "00:16:3e:00:00:01"),
-            StaticGuest("vif1.0", "no"),
+            StaticGuest("vif1.0", "no", uplink=True),
         ),
+        guest_patterns=(GuestPattern(re.compile("tap(.)", re.ASCII), "vm", "1", "xen*"),),
         listen_address=("", 9100),
         web_config_file=tmp_path / "tls" / "web.yml",
         snmp=config.snmp,

@@ -83,7 +83,7 @@ def test_fuzzed_text_gives_a_one_line_error_or_owners_that_can_be_exported(text,
         return
     for nic in parse(text).nics:
         owner = directory.owner(nic.device, nic.vif, nic.ifindex)
-        assert owner is None or all(field.encode() for field in owner)
+        assert owner is None or all(field.encode() for field in owner[:4])
 
 
 @given(st.integers(0, len(VERSION_1)))

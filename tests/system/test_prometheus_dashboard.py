@@ -141,9 +141,9 @@ def check_dashboard(prometheus):
         assert value > 0
     assert shown["Top guests by bytes received"][0][1] == 0
     counts = [shown[title][0][1] for title in ("Guests", "Sources down", "Narrow counters")]
-    assert counts == [1, 0, 1]
+    assert counts == [1, 0, 2]
     widths = {row["device"]: row["bits"] for row, _ in shown["Widths and safe intervals"]}
-    assert widths == {"vif1.0": "32", "vif2.0": "unknown"}
+    assert widths == {"vif1.0": "32", "vif2.0": "32"}  # the idle one by its driver
     for variable in DASHBOARD["templating"]["list"][1:]:
         selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         assert prometheus.query(selector)[0][0][label]
