@@ -3,3 +3,7 @@
 
 class UserError(Exception):
     """Bad input or a bad environment. The message names the cause and, if known, the fix."""
+
+
+class ArgumentError(UserError):
+    """The fault is in what was asked. The message names the flag."""

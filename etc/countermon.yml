@@ -19,6 +19,9 @@ state_dir: null
 # How long 5-minute usage is kept.
 retention_months: 13
 
+# The guests' plans, as for `usage --plans`.
+plans_file: null
+
 # This host's name in the store. null is the kernel's.
 host_name: null
 

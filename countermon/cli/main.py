@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import NoReturn, TextIO
 
 from countermon import __version__, logs
-from countermon.errors import UserError
+from countermon.errors import ArgumentError, UserError
 from countermon.text import printable
 
 COULD_NOT_TELL = 3
@@ -39,7 +39,7 @@ COMMANDS = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message} (see `{self.prog} --help`)")
+        raise ArgumentError(f"{message} (see `{self.prog} --help`)")
 
 
 def build_parser(commands: Collection[str] = COMMANDS) -> argparse.ArgumentParser:

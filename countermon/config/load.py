@@ -129,6 +129,7 @@ TOP_KEYS = {
     "guest_key": choice(("auto", "uuid", "name", "mac")),
     "state_dir": path,
     "retention_months": integer(1, MAX_RETENTION_MONTHS),
+    "plans_file": path,
     "host_name": _NAME,
     "sysfs": path,
     "log_level": parsed(values.parse_log_level),

@@ -52,6 +52,7 @@ class Config:
     host_name: str | None = None  # None is the kernel's
     log_level: str = "info"
     snmp: SnmpConfig = field(default_factory=SnmpConfig)
+    plans_file: Path | None = None
 
     @property
     def sysfs_name(self) -> str:

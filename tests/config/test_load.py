@@ -26,6 +26,7 @@ max_rate: 10 Gbit/s
 guest_key: UUID
 state_dir: state
 retention_months: 24
+plans_file: plans.csv
 host_name: xen7
 sysfs: /host/sys
 log_level: warn
@@ -75,6 +76,7 @@ def test_every_key_reaches_its_field(load, tmp_path):
         guest_key="uuid",
         state_dir=tmp_path / "state",
         retention_months=24,
+        plans_file=tmp_path / "plans.csv",
         host_name="xen7",
         sysfs=Path("/host/sys"),
         log_level="warning",

@@ -1,0 +1,122 @@
+"""Runs one report command for the daemon, in a child process with limits and a low priority.
+
+A thread would share the interpreter's lock and the memory with the poll, and could not be stopped.
+The child's side is cli/limited.py.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import weakref
+from collections.abc import Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from countermon.errors import ArgumentError, UserError
+
+MIB = 2**20
+
+_MAX_MESSAGE_BYTES = MIB
+_START = (
+    # The daemon's own path, since the Debian package's launcher has added to it.
+    "import json, sys; job = json.load(sys.stdin); sys.path[:] = job.pop('path'); "
+    "from countermon.cli.limited import main; sys.exit(main(**job))"
+)
+
+
+class Limits(NamedTuple):
+    """The defaults hold a year of 1000 guests several times over, and a month of them by day."""
+
+    seconds: int = 120
+    output_bytes: int = 64 * MIB
+    memory_bytes: int = 1024 * MIB  # of address space
+
+
+class Exit(IntEnum):
+    """How the child fails. A command's own codes are lower."""
+
+    ERROR = 3
+    BAD_ARGUMENT = 4
+    TOO_LARGE = 5
+    OUT_OF_MEMORY = 6
+
+
+class LimitExceeded(UserError):
+    """The same question would fail again; a smaller one may not."""
+
+
+class Output:
+    """What a command wrote, in a file with no name, which is freed with this object."""
+
+    def __init__(self, path: Path, exit_code: int, warnings: list[str]) -> None:
+        self.exit_code, self.warnings = exit_code, warnings
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def __len__(self) -> int:
+        return os.fstat(self._descriptor).st_size
+
+    def read(self, start: int = 0, count: int | None = None) -> bytes:
+        return os.pread(self._descriptor, len(self) if count is None else count, start)
+
+
+def run_report(arguments: Sequence[str], limits: Limits = Limits()) -> Output:  # noqa: B008
+    """Runs `countermon ARGUMENTS` and waits for it. Any thread may call this.
+
+    The output is what it prints, or what it writes to the file `output` in its working directory.
+    Raises UserError with the command's message: ArgumentError or LimitExceeded where they apply.
+    """
+    try:
+        # Not /tmp, which is often memory.
+        scratch = os.environ.get("TMPDIR") or "/var/tmp"
+        with tempfile.TemporaryDirectory(prefix="countermon-", dir=scratch) as folder:
+            code, messages = _run(arguments, limits, Path(folder))
+            if 0 <= code < Exit.ERROR:
+                return Output(Path(folder, "output"), code, messages)
+    except OSError as error:
+        raise UserError(f"cannot run a report: {error}") from None
+    raise _failure(code, messages, limits)
+
+
+def _run(arguments: Sequence[str], limits: Limits, folder: Path) -> tuple[int, list[str]]:
+    job = {
+        "path": [os.path.abspath(entry) for entry in sys.path],
+        "arguments": list(arguments),
+        **limits._asdict(),
+    }
+    with (folder / "output").open("wb") as output, (folder / "messages").open("w+b") as messages:
+        try:
+            code = subprocess.run(
+                [sys.executable, "-IB" if sys.dont_write_bytecode else "-I", "-c", _START],
+                input=json.dumps(job).encode(),  # on a command line, `ps` would show the names
+                stdout=output,
+                stderr=messages,
+                cwd=folder,
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                timeout=limits.seconds,
+            ).returncode
+        except subprocess.TimeoutExpired:
+            code = -signal.SIGALRM
+        messages.seek(0)
+        lines = messages.read(_MAX_MESSAGE_BYTES).decode(errors="replace").splitlines()
+    if code == 1 and not all(line.startswith("countermon: ") for line in lines):
+        code = Exit.ERROR  # Python's own 1, as when an upgrade has removed a module
+    return code, [line.removeprefix("countermon: ").removeprefix("warning: ") for line in lines]
+
+
+def _failure(code: int, messages: list[str], limits: Limits) -> UserError:
+    exceeded = {
+        -signal.SIGALRM: f"{limits.seconds} s",
+        Exit.TOO_LARGE: f"{limits.output_bytes / MIB:g} MiB of output",
+        Exit.OUT_OF_MEMORY: f"{limits.memory_bytes / MIB:g} MiB of memory",
+    }
+    if code in exceeded:
+        return LimitExceeded(f"the report needs more than the limit of {exceeded[code]}")
+    if code < 0 or not messages:
+        cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+        return UserError(f"the report's process ended early ({cause})")
+    return (ArgumentError if code == Exit.BAD_ARGUMENT else UserError)(messages[-1])
