@@ -20,8 +20,9 @@ from countermon.core.physics import NARROW_MODULUS, WIDE_BITS
 from countermon.core.reading import SECOND_NS, Reading
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
-from countermon.daemon import notices, rate_history, wall_clock
+from countermon.daemon import notices, peaks, rate_history, wall_clock
 from countermon.daemon.accounts import Accounts
+from countermon.daemon.host import Host
 from countermon.daemon.identity import Identity, Interfaces, SourceMemory
 from countermon.daemon.interface import Interface
 from countermon.daemon.outages import Outages, most_since
@@ -52,6 +53,7 @@ class Target:
         self.outbox = Outbox()
         self.accounts = Accounts(name, config, self.outbox)
         self.schedule = Schedule(name, self.interval_ns, self.shortest_interval_ns)
+        self.host = Host(name, self.schedule, through_agent=self.source == "snmp")
         self.outages = Outages(name, self.schedule, self.outbox)
         self.restart_at_zero = False  # the first poll's interfaces must not show what they catch up
         self.clock_steady_since_ns: int | None = None  # when the wall clock last stepped
@@ -113,6 +115,7 @@ class Target:
             interface.tracker.reconfigure(settings)
             self.schedule.set_pace(interface)
             interface.revision += 1
+        self.host.observe(interface)
 
     # A reading.
 
@@ -160,6 +163,7 @@ class Target:
         interface.history.add(since_ns, 0, 0)
         interfaces.add(interface)
         self.note_arrival(interface)
+        self.host.greet(interface)
         if absent_ns is None:
             events = tracker.update(reading)
         else:
@@ -190,7 +194,7 @@ class Target:
             self.accounts.wait_for_name(interface, time_ns, self.interval_ns)
         since_ns = share.booked_ns
         self._pass_on(interface, ())
-        narrow = any(direction.width.bits < WIDE_BITS for direction in tracker.state.directions)
+        narrow = any(direction.bits < WIDE_BITS for direction in tracker.state.directions)
         doubt = most_since(interface, since_ns, time_ns)
         if in_gap and share.billed and narrow and max(doubt) >= NARROW_MODULUS:
             # The new one may have wrapped unseen, which the old one's doubt does not cover.
@@ -199,6 +203,7 @@ class Target:
     def _pass_on(self, interface: Interface, events: Sequence[Event]) -> None:
         """The tracker has taken a reading."""
         interface.revision += 1
+        self.host.observe(interface)
         if not interface.share.owner or interface.share.static:
             self.attribute(interface)
         if interface.awaiting_zero and not interface.tracker.state.waiting:
@@ -255,6 +260,7 @@ class Target:
             self.outages.end(time_ns)
         self.outbox.wall_offset_ns = wall_offset_ns
         yield
+        self.host.spread()
         schedule.polled_ns, self.restart_at_zero = time_ns, False
         self.accounts.stop_waiting_for_names(time_ns)
         if edge or gap:
@@ -263,10 +269,13 @@ class Target:
             if self.leads_commits:
                 self.wake_persister(True)
         if time_ns - self._marked_ns >= rate_history.STEP_NS:
-            self._marked_ns = time_ns
-            for interface in present.values():
-                interface.history.add(*interface.mark(time_ns))
+            self.mark_rates(time_ns)
         self.interfaces.expire(time_ns)
+
+    def mark_rates(self, time_ns: int) -> None:
+        self._marked_ns = time_ns
+        if peaks.mark_rates(self.interfaces.present.values(), time_ns, self.outbox.wall_offset_ns):
+            self.wake_persister(False)
 
     def book(self) -> None:
         if self.schedule.polled_ns is not None:
@@ -310,6 +319,7 @@ class Target:
             tracker.vanish(time_ns)
         if vanished and interface.share.billed:
             self._announce(interface, [notices.vanished(tracker, time_ns)])
+        self.host.part_with(interface)
         in_doubt = in_gap and not tracker.read_to_the_end
         self.accounts.disown(interface, time_ns if in_doubt else last_ns)
         interface.share.gaps_from_ns = ()
