@@ -6,19 +6,25 @@ The child's side is cli/limited.py.
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from countermon.errors import ArgumentError, UserError
+from countermon.scratch import scratch_folder
 
 MIB = 2**20
+OUTPUT = "output"
+"""The file that a command may write, in place of printing."""
+
+DISK_SHARE = 1 / 3
+"""Of the free space, for one output. Two reports at once must leave room for the store."""
 
 _MAX_MESSAGE_BYTES = MIB
 _START = (
@@ -50,35 +56,40 @@ class LimitExceeded(UserError):
 
 
 class Output:
-    """What a command wrote, in a file with no name, which is freed with this object."""
+    """What a command wrote, in a file with no name. It is freed by `close` or with this object."""
 
     def __init__(self, path: Path, exit_code: int, warnings: list[str]) -> None:
         self.exit_code, self.warnings = exit_code, warnings
         self._descriptor = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._descriptor)
+        self._free = weakref.finalize(self, os.close, self._descriptor)
+        self.size = os.fstat(self._descriptor).st_size
+        self.on_close: Callable[[], None] = lambda: None
 
-    def __len__(self) -> int:
-        return os.fstat(self._descriptor).st_size
+    def close(self) -> None:
+        self._free()
+        self.on_close()
 
     def read(self, start: int = 0, count: int | None = None) -> bytes:
-        return os.pread(self._descriptor, len(self) if count is None else count, start)
+        return os.pread(self._descriptor, self.size if count is None else count, start)
 
 
 def run_report(arguments: Sequence[str], limits: Limits = Limits()) -> Output:  # noqa: B008
     """Runs `countermon ARGUMENTS` and waits for it. Any thread may call this.
 
-    The output is what it prints, or what it writes to the file `output` in its working directory.
+    The output is what it prints, or what it writes to the file `OUTPUT`.
     Raises UserError with the command's message: ArgumentError or LimitExceeded where they apply.
     """
     try:
-        # Not /tmp, which is often memory.
-        scratch = os.environ.get("TMPDIR") or "/var/tmp"
-        with tempfile.TemporaryDirectory(prefix="countermon-", dir=scratch) as folder:
-            code, messages = _run(arguments, limits, Path(folder))
+        with scratch_folder() as folder:
+            room = int(shutil.disk_usage(folder).free * DISK_SHARE)
+            allowed = limits._replace(output_bytes=min(limits.output_bytes, room))
+            code, messages = _run(arguments, allowed, folder)
             if 0 <= code < Exit.ERROR:
-                return Output(Path(folder, "output"), code, messages)
+                return Output(folder / OUTPUT, code, messages)
     except OSError as error:
         raise UserError(f"cannot run a report: {error}") from None
+    if code == Exit.TOO_LARGE and allowed != limits:
+        raise UserError(f"{folder.parent} has too little free space for the report")
     raise _failure(code, messages, limits)
 
 
@@ -88,7 +99,7 @@ def _run(arguments: Sequence[str], limits: Limits, folder: Path) -> tuple[int, l
         "arguments": list(arguments),
         **limits._asdict(),
     }
-    with (folder / "output").open("wb") as output, (folder / "messages").open("w+b") as messages:
+    with (folder / OUTPUT).open("wb") as output, (folder / "messages").open("w+b") as messages:
         try:
             code = subprocess.run(
                 [sys.executable, "-IB" if sys.dont_write_bytecode else "-I", "-c", _START],

@@ -67,6 +67,9 @@ web:
   listen_address: "127.0.0.1:19232"
   # TLS and basic auth, in the format of Prometheus's exporter-toolkit.
   config_file: null
+  # Whether stored usage is served: true, false, or auto, which is only on loopback, or
+  # behind a login or a client certificate.
+  usage: auto
 
 snmp:
   # Credentials, under snmp_exporter's keys. community, password and priv_password each

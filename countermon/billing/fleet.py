@@ -17,6 +17,7 @@ from countermon.store import layout
 from countermon.store.flush import Flush
 from countermon.store.reader import Name, StoreReader
 from countermon.store.records import FOREVER_MS
+from countermon.store.snapshot import RemoteStore, open_snapshots
 
 
 @dataclass(eq=False)
@@ -70,7 +71,7 @@ class Fleet:
         """Why the stores may not tell all about these periods."""
         start_ms, end_ms = min(p.start_ms for p in periods), max(p.end_ms for p in periods)
         for line in self.lines:
-            name = f"the store of {line.host} ({line.path})"
+            name = f"the store of {line.host} ({line.place})"
             copies = [store for store in self._stores if _descends(line, store)]
             flushes = {store.flush for store in copies}
             namesakes = [each for each in self.lines if each is not line and each.host == line.host]
@@ -86,9 +87,9 @@ class Fleet:
                         f"{name} no longer holds all of the time before {show(lost_to)}; "
                         "add a backup from then with --state.dir"
                     )
-            for aside in self._set_aside(line, start_ms):
+            if aside := self._set_aside(line, start_ms):
                 yield (
-                    f"{name} replaced the damaged {aside.name}; for the time before that, "
+                    f"{name} replaced the damaged {aside}; for the time before that, "
                     "add a backup or that file with --state.dir"
                 )
         for member in self.members:
@@ -101,24 +102,21 @@ class Fleet:
                 )
         for other, line in self._passed_over:
             yield (
-                f"{other.path} and {line.path} are copies of one store that went separate ways, "
-                f"as after a restore; only the later one, {line.path}, is counted"
+                f"{other.place} and {line.place} are copies of one store that went separate ways, "
+                f"as after a restore; only the later one, {line.place}, is counted"
             )
 
     def damage_warnings(self) -> Iterator[str]:
         """Ask once all has been read."""
         for store in self._stores:
             if store.damage:
-                yield f"{store.path} is damaged ({store.damage}), so its figures may be wrong"
+                yield f"{store.place} is damaged ({store.damage}), so its figures may be wrong"
 
-    def _set_aside(self, line: StoreReader, start_ms: int) -> list[Path]:
+    def _set_aside(self, line: StoreReader, start_ms: int) -> str | None:
         """For a store with no record of that, as in format 1."""
-        replaced = line.path.name == layout.FILE_NAME
         recorded = any(incident.kind == "loss" for incident in line.incidents)
         filled_in = any(other is not line and other.host == line.host for other in self.lines)
-        if not replaced or recorded or filled_in or line.began_ms < start_ms:
-            return []
-        return sorted(line.path.parent.glob(f"{layout.SET_ASIDE_PREFIX}*.db"))[-1:]
+        return None if recorded or filled_in or line.began_ms < start_ms else line.set_aside()
 
     def _add_copies(self, copies: list[StoreReader]) -> None:
         families: dict[StoreReader, list[StoreReader]] = {}
@@ -154,10 +152,14 @@ class Fleet:
 
 
 @contextmanager
-def open_fleet(places: Sequence[Path]) -> Iterator[Fleet]:
+def open_fleet(places: Sequence[Path | RemoteStore]) -> Iterator[Fleet]:
     """In an order of its own, so that no figure depends on the order of the arguments."""
     with ExitStack() as stack:
-        yield Fleet([stack.enter_context(closing(StoreReader(p))) for p in sorted(set(places))])
+        remote = [place for place in places if isinstance(place, RemoteStore)]
+        stores: list[StoreReader] = [*stack.enter_context(open_snapshots(remote))]
+        paths = sorted({place for place in places if isinstance(place, Path)})
+        stores += [stack.enter_context(closing(StoreReader(path))) for path in paths]
+        yield Fleet(sorted(stores, key=lambda store: (store.host, store.identity, store.place)))
 
 
 def _slot_end(time_ms: int) -> int:

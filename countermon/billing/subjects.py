@@ -8,7 +8,7 @@ from countermon.billing.guests import Guest, Guests, WereThere
 from countermon.billing.parts import Source
 from countermon.billing.period import Period
 from countermon.billing.plans import Plan
-from countermon.errors import UserError
+from countermon.errors import ArgumentError, UserError
 
 
 @dataclass(eq=False)
@@ -54,7 +54,7 @@ class Subjects:
         named: set[Source] = set()
         for word in words:
             if not (found := self._guests.listed(word, self._period_of(None))):
-                raise UserError(f"no guest in the store has the key, name or UUID {word!r}")
+                raise ArgumentError(f"no guest in the store has the key, name or UUID {word!r}")
             named.update(found)
         groups: dict[int | Guest, list[Source]] = defaultdict(list)
         for source, guest in self._guests.of.items():

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     calendar = Calendar(args.timezone)
-    with open_fleet(store_places(args)) as fleet:
+    with open_fleet(store_places(args, reads_usage=False)) as fleet:
         period = period_chooser(args, calendar, int(time.time() * 1000), fleet.first_ms)(None)
         rows, warnings = event_rows(fleet, calendar, period, args.names)
     if args.json:

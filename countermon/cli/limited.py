@@ -1,17 +1,16 @@
 """The child's side of report_process.py: it limits itself, and then runs one command."""
 
-import argparse
-import errno
 import io
 import os
 import resource
 import signal
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from countermon import logs
-from countermon.cli.main import build_parser
+from countermon.cli.parser import Parser, repeated_flags
 from countermon.errors import ArgumentError, UserError
 from countermon.report_process import Exit
 from countermon.text import printable
@@ -26,16 +25,20 @@ def main(arguments: list[str], seconds: int, output_bytes: int, memory_bytes: in
         assert isinstance(stream, io.TextIOWrapper)
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        args: argparse.Namespace = build_parser(arguments[:1]).parse_args(arguments)
+        command = import_module(f"countermon.cli.{arguments[0]}")
+        parser = Parser(prog=f"countermon {arguments[0]}", allow_abbrev=False)
+        command.add_arguments(parser)
+        args = parser.parse_args(arguments[1:])
+        args.command = arguments[0]
+        if repeated := repeated_flags(args):
+            raise ArgumentError(f"{repeated[0]} is given more than once")
         with logs.for_command():
-            code: int = args.run(args)
+            code: int = command.run(args)
         sys.stdout.flush()
         return code
     except MemoryError:
         return Exit.OUT_OF_MEMORY
     except Exception as error:
-        if isinstance(error, OSError) and error.errno == errno.EFBIG:
-            os._exit(Exit.TOO_LARGE)  # an ordinary exit would try to write the rest
         known = isinstance(error, UserError | OSError)
         print(printable(str(error) if known else f"internal error: {error!r}"), file=sys.stderr)
         sys.stderr.flush()
@@ -44,6 +47,7 @@ def main(arguments: list[str], seconds: int, output_bytes: int, memory_bytes: in
 
 def _limit_self(seconds: int, output_bytes: int, memory_bytes: int) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # the daemon blocks those that stop it
+    signal.signal(signal.SIGXFSZ, lambda *_: os._exit(Exit.TOO_LARGE))  # SQLite hides the cause
     signal.alarm(seconds)  # in case the daemon is no longer there to end it
     for kind, most in ((resource.RLIMIT_FSIZE, output_bytes), (resource.RLIMIT_AS, memory_bytes)):
         present, hard = resource.getrlimit(kind)

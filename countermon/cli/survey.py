@@ -2,19 +2,17 @@
 
 import argparse
 import json
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from countermon.cli import options
 from countermon.cli.check import DEFAULT_DURATION_NS, snmp
+from countermon.config.files import listed_in
 from countermon.errors import UserError
 from countermon.text import printable
 
 if TYPE_CHECKING:
     from countermon.report.model import HostReport
-
-MOST_FILE_BYTES = 1 << 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
 
     config = options.load_config(args, with_snmp=True)
     named = [(text, f"target {number}") for number, text in enumerate(args.targets, 1)]
-    named += [entry for file in args.hosts or () for entry in _listed_in(file)]
+    named += [entry for file in args.hosts or () for entry in listed_in(file)]
     if not (args.targets or args.hosts):
         named = [(target.name, "the config") for target in config.snmp.targets]
     if not named:
@@ -63,19 +61,6 @@ def run(args: argparse.Namespace) -> int:
         _print_lines(hosts)
     verdicts = {host.verdict for host in hosts}
     return 2 if "affected" in verdicts else 0 if verdicts == {"healthy"} else 1
-
-
-def _listed_in(file: Path) -> Iterator[tuple[str, str]]:
-    """Each target, and its place for an error."""
-    from countermon.config.files import open_limited
-
-    try:
-        lines = open_limited(file, MOST_FILE_BYTES).read().splitlines()
-    except UnicodeDecodeError:
-        raise UserError(f"{file} is not text in UTF-8 or UTF-16") from None
-    for number, line in enumerate(lines, 1):
-        if text := line.partition("#")[0].strip():
-            yield text, f"line {number} of {file}"
 
 
 def _print_lines(hosts: Sequence["HostReport"]) -> None:

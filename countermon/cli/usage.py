@@ -15,7 +15,7 @@ from countermon.billing.rows import SPLIT_COLUMN, UsageRow
 from countermon.billing.table import print_usage
 from countermon.cli import options
 from countermon.cli.store_options import add_report_options, period_chooser, store_places
-from countermon.errors import UserError
+from countermon.errors import ArgumentError, UserError
 
 SOMEONE_IS_OVER = 1
 
@@ -58,7 +58,7 @@ def parse_percent(text: str) -> Fraction:
 
 def run(args: argparse.Namespace) -> int:
     if args.over is not None and args.plans is None:
-        raise UserError("--over needs --plans, which gives the quotas")
+        raise ArgumentError("--over needs --plans, which gives the quotas")
     plans, warnings = read_plans(args.plans) if args.plans else (None, [])
     if args.over is not None and not any(plan.quota_bytes for plan in plans or ()):
         raise UserError("; ".join([f"no plan in {args.plans} has a quota", *warnings]))

@@ -3,10 +3,13 @@
 import io
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from countermon.errors import UserError
 from countermon.text import decode_file
+
+MAX_LIST_BYTES = 1 << 20
 
 
 def open_limited(path: Path, max_bytes: int) -> io.TextIOWrapper:
@@ -24,3 +27,14 @@ def open_limited(path: Path, max_bytes: int) -> io.TextIOWrapper:
     if is_pipe and not data:
         raise UserError(f"cannot read {path}: it is a pipe with nothing in it")
     return decode_file(io.BytesIO(data), "strict")
+
+
+def listed_in(file: Path) -> Iterator[tuple[str, str]]:
+    """Each entry of a file with one a line and # comments, and its place for an error."""
+    try:
+        lines = open_limited(file, MAX_LIST_BYTES).read().splitlines()
+    except UnicodeDecodeError:
+        raise UserError(f"{file} is not text in UTF-8 or UTF-16") from None
+    for number, line in enumerate(lines, 1):
+        if text := line.partition("#")[0].strip():
+            yield text, f"line {number} of {file}"

@@ -149,7 +149,11 @@ GUESTS_KEYS = {
     "patterns": list_of(All(section(GUEST_PATTERN_KEYS, _advice), _guest_pattern), MAX_PATTERNS),
 }
 
-WEB_KEYS = {"listen_address": parsed(values.parse_listen_address), "config_file": path}
+WEB_KEYS = {
+    "listen_address": parsed(values.parse_listen_address),
+    "config_file": path,
+    "usage": choice(("auto", "true", "false")),
+}
 
 TOP_KEYS = {
     "interval": parsed(values.parse_poll_interval_ns),

@@ -65,6 +65,7 @@ class Config:
     host_name: str | None = None  # None is the kernel's
     log_level: str = "info"
     snmp: SnmpConfig = field(default_factory=SnmpConfig)
+    web_usage: str = "auto"  # or "true" or "false"
     plans_file: Path | None = None
 
     @property

@@ -47,6 +47,7 @@ _FIELD_OF_KEY = {
     "patterns": "guest_patterns",
     "mapping_file": "guest_mapping_file",
     "config_file": "web_config_file",
+    "usage": "web_usage",
 }
 
 

@@ -34,9 +34,9 @@ def write_backup(store: StoreReader, destination: Path) -> None:
     except OSError as error:
         raise UserError(f"cannot write {destination}: {error.strerror}") from None
     except sqlite3.Error as error:
-        raise UserError(f"cannot copy {store.path} to {destination}: {error}") from None
+        raise UserError(f"cannot copy {store.place} to {destination}: {error}") from None
     if damage:
-        raise UserError(f"{store.path} is damaged ({damage}); its copy is {destination}")
+        raise UserError(f"{store.place} is damaged ({damage}); its copy is {destination}")
 
 
 def _refuse_to_destroy(store: StoreReader, destination: Path) -> None:

@@ -18,6 +18,8 @@ REPLACEMENT_PREFIX = "replacement-"
 DAMAGED_BACKUP_SUFFIX = ".damaged"
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"cmon", "big")
+SNAPSHOT_ID = int.from_bytes(b"cmsn", "big")
+"""A snapshot lacks days, so it must never pass for a store or a backup."""
 
 SLOT_MS = SLOT_SECONDS * 1000
 DAY_SLOTS = 86_400 // SLOT_SECONDS
@@ -149,7 +151,7 @@ def uses_wal(path: Path) -> bool:
     return header[_WRITE_VERSION_OFFSET] == _WAL_MODE
 
 
-def open_read_only(path: Path) -> tuple[sqlite3.Connection, bool]:
+def open_read_only(path: Path, kind: int = APPLICATION_ID) -> tuple[sqlite3.Connection, bool]:
     """Open without creating a file, and say whether SQLite's locks guard the connection.
 
     A plain read-only open would create `-wal` and `-shm`, or fail on a read-only disk.
@@ -165,18 +167,20 @@ def open_read_only(path: Path) -> tuple[sqlite3.Connection, bool]:
         db = connect(path, "mode=ro&immutable=1")
     try:
         db.execute("BEGIN")
-        _check_format(db, path)
+        _check_format(db, path, kind)
     except BaseException:
         db.close()
         raise
     return db, guarded
 
 
-def _check_format(db: sqlite3.Connection, path: Path) -> None:
+def _check_format(db: sqlite3.Connection, path: Path, kind: int) -> None:
     try:
         (application,) = db.execute("PRAGMA application_id").fetchone()
         (version,) = db.execute("PRAGMA user_version").fetchone()
-        if application != APPLICATION_ID or version < 1:
+        if application == SNAPSHOT_ID != kind:
+            raise DamageError("it is a snapshot, which holds only a part of a store")
+        if application != kind or version < 1:
             raise DamageError("it was not written by countermon")
         if version > FORMAT_VERSION:
             raise UserError(

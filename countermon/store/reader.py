@@ -66,8 +66,12 @@ class StoreReader:
     Every fault is a UserError that names the file.
     """
 
-    def __init__(self, place: Path) -> None:
+    APPLICATION_ID = layout.APPLICATION_ID
+
+    def __init__(self, place: Path, url: str | None = None) -> None:
+        """`url` is where the file came from, if it was downloaded."""
         self.path = _store_file(place)
+        self.place = url or str(self.path)  # for messages
         is_live_name = self.path.name == layout.FILE_NAME
         self.flush = request_flush(self.path.parent) if is_live_name else Flush.NO_DAEMON
         # A file that is known to be damaged may be the only copy, so it is read all the same.
@@ -77,7 +81,7 @@ class StoreReader:
         self.damage: str | None = None  # the first that was passed over
         with self.reading():
             self._signature = self._sign()
-            self.db, self._guarded = layout.open_read_only(self.path)
+            self.db, self._guarded = layout.open_read_only(self.path, self.APPLICATION_ID)
             try:
                 self._checksums = Checksums(self.db, self._note_mismatch)
                 (row,) = self._select("store", (str, str, int, int, int))
@@ -112,15 +116,21 @@ class StoreReader:
             if hasattr(self, "db"):
                 self.confirm_unchanged()
             if layout.is_damage(error):
-                raise UserError(f"{self.path} is damaged, or is not a store: {error}") from None
-            raise UserError(f"cannot read {self.path}: {error}") from None
+                raise UserError(f"{self.place} is damaged, or is not a store: {error}") from None
+            raise UserError(f"cannot read {self.place}: {error}") from None
         except OSError as error:
-            raise UserError(f"cannot read {self.path}: {error.strerror}") from None
+            raise UserError(f"cannot read {self.place}: {error.strerror}") from None
 
     def confirm_unchanged(self) -> None:
         """A file that no daemon had open is read without locks, so one may have come since."""
         if not self._guarded and self._sign() != self._signature:
-            raise UserError(f"{self.path} changed while it was read; run the command again")
+            raise UserError(f"{self.place} changed while it was read; run the command again")
+
+    def set_aside(self) -> str | None:
+        """The name of the latest damaged file that this store may have replaced."""
+        is_live = self.path.name == layout.FILE_NAME
+        files = self.path.parent.glob(f"{layout.SET_ASIDE_PREFIX}*.db") if is_live else ()
+        return max((file.name for file in files), default=None)
 
     def series(self) -> list[Series]:
         """One that was written without a name, as in format 1, has its key's latest."""

@@ -1,7 +1,11 @@
-"""The address that the server listens on."""
+"""The address that the server listens on, and the URL by which others reach it."""
 
 import errno
+import ipaddress
+import re
 import socket
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from countermon.errors import UserError
 
@@ -34,3 +38,37 @@ def bind(address: tuple[str, int]) -> socket.socket:
 def format_address(address: tuple[str, int]) -> str:
     host, port = address
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_loopback(numeric_host: str) -> bool:
+    address = ipaddress.ip_address(numeric_host)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+class DaemonUrl(NamedTuple):
+    is_tls: bool
+    host: str
+    port: int | None
+    prefix: str  # the path, behind a reverse proxy
+
+    def __str__(self) -> str:
+        where = format_address((self.host, self.port or 0)).removesuffix(":0")
+        return f"{'https' if self.is_tls else 'http'}://{where}{self.prefix}"
+
+
+def parse_url(text: str) -> DaemonUrl:
+    if "@" in text:  # so the text is not shown
+        raise UserError(
+            "a URL cannot hold a login; set COUNTERMON_WEB_USER and COUNTERMON_WEB_PASSWORD_FILE"
+        )
+    try:
+        if not re.fullmatch(r"(?i:https?)://[\w.:\[\]%-]+(/[\w./~%-]*)?", text.strip(), re.ASCII):
+            raise ValueError
+        url = urlsplit(text.strip())
+        if not url.hostname or url.port == 0:
+            raise ValueError
+    except ValueError:
+        raise UserError(
+            f"{text[:80]!r} is not a daemon's URL; write it like https://xen1.example.net:19232"
+        ) from None
+    return DaemonUrl(url.scheme == "https", url.hostname, url.port, url.path.rstrip("/"))

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from countermon.config.model import Config
 from countermon.report.model import DaemonReport, TotalsReport
 
 
 class Backend(Protocol):
+    config: Config
+
     def metrics(self, openmetrics: bool) -> bytes:
         """The body of /metrics, not compressed."""
 

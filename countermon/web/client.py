@@ -34,6 +34,9 @@ TIMEOUT_SECONDS = 5.0
 MAX_RESPONSE_BYTES = 256 * 1024 * 1024
 """The report of over 100,000 interfaces."""
 
+NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+"""OpenSSL's reasons when the other side speaks plain HTTP."""
+
 _PEM_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----([^-]+)-----END CERTIFICATE-----")
 _TELL_WEB_CONFIG = "name its web config in the config file, so that this command reads it too"
 
@@ -56,10 +59,10 @@ def fetch(
     target = f"{path}?{urlencode(query, errors='surrogateescape')}" if query else path
     connection = _connect(address, timeout_seconds)
     try:
-        with closing(connection), _deadline(connection.sock, timeout_seconds):
+        with closing(connection), deadline(connection.sock, timeout_seconds):
             # Only now: with no daemon, an unreadable web config is of no interest.
             web = read_web_config(config.web_config_file) if config.web_config_file else WebConfig()
-            headers = {"Authorization": _authorization(list(web.users))} if web.users else {}
+            headers = {"Authorization": authorization(list(web.users))} if web.users else {}
             if web.tls:
                 connection.sock = _secure(connection.sock, web.tls, where)
             status, body = _get(connection, target, headers)
@@ -70,7 +73,7 @@ def fetch(
     except http.client.HTTPException:
         raise UserError(f"whatever listens at {where} gave no whole HTTP response") from None
     except OSError as error:
-        raise UserError(f"cannot talk to the daemon at {where}: {_cause(error)}") from None
+        raise UserError(f"cannot talk to the daemon at {where}: {cause(error)}") from None
     if status != 200:
         raise UserError(f"the daemon at {where} {_refusal(status, body, bool(web.users))}")
     try:
@@ -94,7 +97,7 @@ def _connect(address: tuple[str, int], timeout_seconds: float) -> http.client.HT
 
 
 @contextmanager
-def _deadline(channel: socket.socket, seconds: float) -> Iterator[None]:
+def deadline(channel: socket.socket, seconds: float) -> Iterator[None]:
     """Hangs up after `seconds`. A socket's own timeout starts again with each byte."""
     expired = threading.Event()
 
@@ -103,7 +106,7 @@ def _deadline(channel: socket.socket, seconds: float) -> Iterator[None]:
         with suppress(OSError):
             duplicate.shutdown(socket.SHUT_RDWR)
 
-    with channel.dup() as duplicate:  # TLS takes the original over
+    with socket.socket(fileno=os.dup(channel.fileno())) as duplicate:  # TLS owns the original
         timer = threading.Timer(seconds, hang_up)
         timer.start()
         try:
@@ -114,7 +117,7 @@ def _deadline(channel: socket.socket, seconds: float) -> Iterator[None]:
                 raise TimeoutError
 
 
-def _authorization(known_users: list[str]) -> bytes:
+def authorization(known_users: list[str]) -> bytes:
     user = os.environ.get(USER) or (known_users[0] if len(known_users) == 1 else None)
     password = os.environ.get(PASSWORD)
     if file := os.environ.get(PASSWORD_FILE):
@@ -164,11 +167,11 @@ def _get(
         return response.status, body
 
 
-def _cause(error: OSError) -> str:
+def cause(error: OSError) -> str:
     reason = getattr(error, "reason", None) or ""
     if re.search("ALERT.*(CERTIFICATE|UNKNOWN_CA|DECRYPT_ERROR)", reason):
         return f"it does not accept the client certificate in {CERT_FILE}"
-    if reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+    if reason in NOT_TLS:
         return "it does not speak TLS, though its web config says so; has it been reloaded?"
     return reason.lower().replace("_", " ") or error.strerror or str(error)
 

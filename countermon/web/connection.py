@@ -17,7 +17,8 @@ from tornado.http1connection import HTTP1Connection, HTTP1ConnectionParameters
 from tornado.httputil import HTTPHeaders, HTTPMessageDelegate, RequestStartLine, ResponseStartLine
 from tornado.iostream import UnsatisfiableReadError
 
-from countermon.web.messages import NOT_HTTPS, Request, Response, plain
+from countermon.report_process import Output
+from countermon.web.messages import FILE_PIECE_BYTES, NOT_HTTPS, Request, Response, plain
 from countermon.web.stream import hang_up, open_stream, speaks_tls
 from countermon.web.tls import ServerTls
 
@@ -53,6 +54,9 @@ _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\n\r\n"
 class Application(Protocol):
     def tls(self) -> ServerTls | None:
         """For a new connection. Those made under another get no further response."""
+
+    def seconds_for(self, path: str) -> float | None:
+        """To make the response, where that may take longer than usual."""
 
     async def respond(self, request: Request) -> Response: ...
 
@@ -115,11 +119,15 @@ class Connection(HTTPMessageDelegate):
         else:
             # A request meant for a proxy has the scheme and the host in front.
             path, _, query = re.sub(r"^https?://[^/?]*", "", target).partition("?")
-            self._set_deadline(RESPONSE_SECONDS)
+            self._set_deadline(self._application.seconds_for(path) or RESPONSE_SECONDS)
             self.awaits_response = True
             response = await self._application.respond(Request(method, path or "/", query, headers))
             self.awaits_response = False
-            await self._send(response, method)
+            try:
+                await self._send(response, method)
+            finally:
+                if response.file:
+                    response.file.close()
 
     def finish(self) -> None:
         self._http.finish()
@@ -138,7 +146,7 @@ class Connection(HTTPMessageDelegate):
         self._set_deadline(RESPONSE_SECONDS)
         headers = HTTPHeaders(dict(response.headers))
         headers["Content-Type"] = response.content_type
-        headers["Content-Length"] = str(len(response.body))
+        headers["Content-Length"] = str(response.file.size if response.file else len(response.body))
         status = ResponseStartLine("HTTP/1.1", response.status, HTTPStatus(response.status).phrase)
         body = b"" if method == "HEAD" else response.body
         self._stream.sending = True
@@ -146,7 +154,19 @@ class Connection(HTTPMessageDelegate):
         for start in range(0, len(body), WRITE_BYTES):
             piece = cast(bytes, memoryview(body)[start : start + WRITE_BYTES])
             await self._wait_for_client(self._http.write(piece), body)
+        if response.file and method != "HEAD":
+            await self._send_file(response.file)
         self.unsent_body, self._stream.sending = b"", False
+
+    async def _send_file(self, file: Output) -> None:
+        for start in range(0, file.size, WRITE_BYTES):
+            if self._stream.closed():
+                return
+            if start % FILE_PIECE_BYTES == 0:
+                self._set_deadline(RESPONSE_SECONDS)
+            await self._http.write(file.read(start, WRITE_BYTES))
+            self.last_progress = time.monotonic()
+            await asyncio.sleep(0)  # a fast reader must not keep a scrape waiting
 
     async def _wait_for_client(self, write: Awaitable[None], body: bytes) -> None:
         if self._stream.writing():

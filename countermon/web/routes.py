@@ -13,11 +13,23 @@ from countermon.units import parse_duration_ns
 from countermon.web import negotiation
 from countermon.web.backend import Backend
 from countermon.web.messages import Request, Response, plain
+from countermon.web.report_queue import ReportQueue
+from countermon.web.report_routes import REPORT_ROUTES, answer_report
 from countermon.web.status_page import page_files
 from countermon.web.worker import CoalescingWorker
 
 MIN_GZIP_BYTES = 1024
 """A smaller body fits one packet as it is."""
+
+USAGE_IS_OFF = plain(
+    403, "Stored usage is not served; set `web.usage` to auto or true to serve it."
+)
+USAGE_IS_UNGUARDED = plain(
+    403,
+    "Stored usage names customers, so it is not served to everyone on the network. Require a "
+    "login or a client certificate in web.config_file, listen on loopback alone, "
+    "or set `web.usage: true` in the config.",
+)
 
 
 class _Question(NamedTuple):
@@ -31,6 +43,7 @@ class Routes:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._page_files = page_files()
+        self._reports = ReportQueue()
         self._workers = {
             "/metrics": _worker("web-metrics", self._metrics),
             "/api/v1/interfaces": _worker("web-report", self._report),
@@ -39,18 +52,29 @@ class Routes:
             "/-/ready": _worker("web-ready", self._ready),
         }
 
-    async def respond(self, request: Request) -> Response:
-        if request.path not in self._workers and request.path not in self._page_files:
+    async def respond(self, request: Request, is_private: bool) -> Response:
+        """`is_private` says that only this host or known clients can ask."""
+        if request.path not in (*self._workers, *self._page_files, *REPORT_ROUTES):
             return plain(404, "Not found. Try /metrics, or / for the status page.")
         if request.method not in ("GET", "HEAD"):
             return plain(405, "Only GET and HEAD are served.", ("Allow", "GET, HEAD"))
         if request.path in self._page_files:
             return self._page_files[request.path]
+        if request.path in REPORT_ROUTES:
+            return await self._stored_usage(request, is_private)
         gzip = negotiation.accepts_gzip(request.headers.get("accept-encoding", ""))
         try:
             return await self._workers[request.path].ask(_Question(_arguments(request), gzip))
         except UserError as error:
             return plain(400, str(error))
+
+    async def _stored_usage(self, request: Request, is_private: bool) -> Response:
+        config = self._backend.config
+        if config.web_usage == "false":
+            return USAGE_IS_OFF
+        if config.web_usage == "auto" and not is_private:
+            return USAGE_IS_UNGUARDED
+        return await answer_report(request, config, self._reports)
 
     def _metrics(self, openmetrics: bool) -> Response:
         content_type = negotiation.metrics_content_type(openmetrics)

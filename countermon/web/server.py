@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from countermon.web.address import is_loopback
 from countermon.web.backend import Backend
 from countermon.web.config import WebConfig, read_web_config
 from countermon.web.listener import Listener
 from countermon.web.messages import Request, Response, plain
+from countermon.web.report_routes import REPORT_ROUTES
 from countermon.web.routes import Routes
 from countermon.web.tls import RenewingTls, ServerTls
 from countermon.web.worker import Busy
@@ -44,6 +46,7 @@ class WebServer:
         self._security = _load_security(web_config_file, _Security())
         self._listener = Listener(address, self)
         self.address = self._listener.address
+        self._is_on_loopback = is_loopback(self.address[0])
 
     def start(self) -> None:
         self._listener.start()
@@ -59,19 +62,23 @@ class WebServer:
         tls = self._security.tls
         return tls.current() if tls else None
 
+    def seconds_for(self, path: str) -> float | None:
+        return REPORT_ROUTES[path].longest_seconds if path in REPORT_ROUTES else None
+
     async def respond(self, request: Request) -> Response:
-        auth, headers = self._security.auth, self._security.headers
+        security = self._security
+        auth, is_private = security.auth, self._is_on_loopback or security.knows_its_clients
         try:
             if auth and not await auth.admits(request.headers.get("authorization", "")):
                 response = UNAUTHORIZED
             else:
-                response = await self._routes.respond(request)
+                response = await self._routes.respond(request, is_private)
         except Busy:
             response = BUSY
         except Exception:
             log.exception("cannot answer a request for %s", request.path)
             response = FAILED
-        return replace(response, headers=response.headers + headers)
+        return replace(response, headers=security.headers + response.headers)
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,10 @@ class _Security:
     tls: RenewingTls | None = None
     auth: "BasicAuth | None" = None
     headers: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def knows_its_clients(self) -> bool:
+        return bool(self.auth or (self.tls and self.tls.loaded.config.requires_client_cert))
 
 
 def _load_security(path: Path | None, old: _Security) -> _Security:

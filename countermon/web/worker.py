@@ -39,16 +39,19 @@ class CoalescingWorker(Generic[Question, Answer]):
     async def _answer(self, question: Question) -> Answer:
         async with self._turn:
             del self._waiting[question]
-            answer: Future[Answer] = Future()
-            answer.set_running_or_notify_cancel()
-            # Not an executor: the process cannot exit while one of its threads is stuck.
-            threading.Thread(
-                target=self._run, args=(question, answer), name=self._name, daemon=True
-            ).start()
-            return await asyncio.wrap_future(answer)
+            return await in_thread(self._name, lambda: self._work(question))
 
-    def _run(self, question: Question, answer: Future[Answer]) -> None:
+
+def in_thread(name: str, work: Callable[[], Answer]) -> "asyncio.Future[Answer]":
+    """Not in an executor: the process cannot exit while one of its threads is stuck."""
+    answer: Future[Answer] = Future()
+    answer.set_running_or_notify_cancel()
+
+    def run() -> None:
         try:
-            answer.set_result(self._work(question))
+            answer.set_result(work())
         except Exception as error:
             answer.set_exception(error)
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return asyncio.wrap_future(answer)

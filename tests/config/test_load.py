@@ -49,6 +49,7 @@ guests:
 web:
   listen_address: :9100
   config_file: tls/web.yml
+  usage: False
 snmp:
   auths:
     dom0: {version: 2, community: public}
@@ -90,6 +91,7 @@ def test_every_key_reaches_its_field(load, tmp_path):
         ),
         listen_address=("", 9100),
         web_config_file=tmp_path / "tls" / "web.yml",
+        web_usage="false",
         snmp=config.snmp,
     )
     for field in dataclasses.fields(Config):
