@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if len(paths) > 1 and not urls and not args.file.is_dir():
         log.warning("--state.dir is given more than once; the last one counts")
         del paths[:-1]
-    places = [*paths, *urls]
+    places: list[Path | DaemonUrl] = [*paths, *urls]
     if len(places) > 1 or (urls and args.file.is_dir()):
         _back_up_each(places, args.file)
     else:

@@ -122,10 +122,14 @@ class SnapshotReader(StoreReader):
     def _whole(self) -> "SnapshotReader":
         if self._later is None:
             self._later = later = SnapshotReader(self._remote._replace(days=EVERY_DAY))
-            same = (later.identity, later.runs) == (self.identity, self.runs)
-            if not same or later.kept_from_ms != self.kept_from_ms:
+            if _past(later) != _past(self):
                 raise UserError(f"{self.place} changed while it was read; run the command again")
         return self._later
+
+
+def _past(store: StoreReader) -> tuple[object, ...]:
+    """Changes when old days are restored, deleted, or given to another guest."""
+    return store.identity, store.runs, store.kept_from_ms, store.series()
 
 
 @contextmanager

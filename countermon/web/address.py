@@ -57,7 +57,8 @@ class DaemonUrl(NamedTuple):
 
 
 def parse_url(text: str) -> DaemonUrl:
-    if "@" in text:  # so the text is not shown
+    """No error shows the text, which may hold a password."""
+    if "@" in text:
         raise UserError(
             "a URL cannot hold a login; set COUNTERMON_WEB_USER and COUNTERMON_WEB_PASSWORD_FILE"
         )
@@ -69,6 +70,6 @@ def parse_url(text: str) -> DaemonUrl:
             raise ValueError
     except ValueError:
         raise UserError(
-            f"{text[:80]!r} is not a daemon's URL; write it like https://xen1.example.net:19232"
+            "this is not a daemon's URL; write it like https://xen1.example.net:19232"
         ) from None
     return DaemonUrl(url.scheme == "https", url.hostname, url.port, url.path.rstrip("/"))

@@ -100,10 +100,11 @@ def _command(route: ReportRoute, query: str, config: Config) -> tuple[list[str],
     flags = [f"--state.dir={state_dir(config).absolute()}"]
     if route.takes_plans and config.plans_file:
         flags.append(f"--plans={config.plans_file.absolute()}")
+    known = (*route.words, *route.flags, *route.switches, "format")
     words, formats = [], []
     for key, value in parse_qsl(query, keep_blank_values=True):
         name = key.replace("_", "-")
-        if name not in (known := (*route.words, *route.flags, *route.switches, "format")):
+        if name not in known:
             raise ArgumentError(
                 f"unknown parameter {key[:40]!r}; this route takes {', '.join(known)}"
             )

@@ -21,9 +21,7 @@ from countermon.web.worker import CoalescingWorker
 MIN_GZIP_BYTES = 1024
 """A smaller body fits one packet as it is."""
 
-USAGE_IS_OFF = plain(
-    403, "Stored usage is not served; set `web.usage` to auto or true to serve it."
-)
+USAGE_IS_OFF = plain(403, "Stored usage is not served; set `web.usage` to auto or true.")
 USAGE_IS_UNGUARDED = plain(
     403,
     "Stored usage names customers, so it is not served to everyone on the network. Require a "

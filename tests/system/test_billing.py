@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import signal
 
 import pytest
 
 from tests.rigs.processes import countermon, daemon, eventually
 from tests.rigs.sysfs_tree import SysfsTree
+from tests.store.rig import cli
 
 CONFIG = """
 interval: 50ms
@@ -46,6 +48,18 @@ class Host:
 @pytest.fixture
 def host(tmp_path):
     return Host(tmp_path)
+
+
+def test_a_url_is_up_to_the_second_and_a_stopped_daemon_is_an_error(host, monkeypatch):
+    with host.running() as running:
+        host.reach(running, 1000)
+        found = json.loads(cli("usage", "--json", "--from=2020-01-01", "--url", running.url).out)
+        assert (found["usage"][0]["sent_bytes"], found["warnings"]) == (1000, [])
+        monkeypatch.setattr("countermon.web.remote.FIRST_ANSWER_SECONDS", 0.2)
+        running.process.send_signal(signal.SIGSTOP)
+        result = cli("usage", "--url", running.url)
+        running.process.send_signal(signal.SIGCONT)
+        assert result == (3, "", f"countermon: {running.url} did not answer in time\n")
 
 
 def test_usage_is_up_to_the_second_and_a_restored_backup_counts_no_byte_twice(host, tmp_path):

@@ -1,6 +1,7 @@
 """The shipped unit, under the real systemd as PID 1."""
 
 import ctypes
+import json
 import os
 import re
 import signal
@@ -258,3 +259,22 @@ AmbientCapabilities=CAP_NET_BIND_SERVICE
     with service:
         service.systemctl("start")
         assert " OK" in service.run("countermon", "check", "--daemon", "--nagios").stdout
+
+
+def test_usage_and_backups_are_served_from_the_sandbox(tmp_path, host):
+    config = "guests: {static: [{device: vif1.0, name: web1}]}\nplans_file: plans.csv\n"
+    url = "http://127.0.0.1:19232"
+    with Service(tmp_path, config, network=host.dom0) as service:
+        service.write("/etc/countermon/plans.csv", "guest,quota\nweb1,2TB\n")
+        service.systemctl("start")
+        host.send("vif1.0", 1_000_000)
+        truth = host.dom0.counters("vif1.0")["rx_bytes"]
+        eventually(lambda: service.value(RECEIVED, device="vif1.0") == truth)
+        asked = service.fetch(f"{url}/api/v1/usage?guest=web1&from=2020-01-01&timezone=Asia/Tokyo")
+        (row,) = json.loads(asked)["usage"]
+        assert (row["sent_bytes"], row["quota_bytes"]) == (truth, 2 * 10**12)
+        service.run("countermon", "backup", "/run/copy.db", f"--url={url}")
+        for store in (f"--url={url}", "--state.dir=/run/copy.db"):
+            shown = service.run("countermon", "usage", "web1", "--from=2020-01-01", "--json", store)
+            assert json.loads(shown.stdout)["usage"][0]["sent_bytes"] == truth
+        assert service.journal("--priority=warning", "--unit=countermon") == []

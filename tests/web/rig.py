@@ -14,6 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from countermon.config.model import Config
 from countermon.web.server import WebServer
 
 ROUTES = [
@@ -31,7 +32,8 @@ MUTUAL_TLS = TLS + "  client_auth_type: RequireAndVerifyClientCert\n  client_ca_
 
 
 class FakeBackend:
-    def __init__(self):
+    def __init__(self, **config):
+        self.config = Config(**config)
         self.body = b"".join(b'some_total{n="%d"} 1\n' % n for n in range(500))
         self.document = {"schema": 1, "interfaces": [{"device": "vif1.0"}, {"device": "vif2.0"}]}
         self.totals_document = {"schema": 1, "interfaces": []}
