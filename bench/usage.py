@@ -55,7 +55,7 @@ def make_store(directory: Path, days_of: dict[int, range]) -> None:
         writer.commit([Batch(names)], b"")
         with closing(sqlite3.connect(directory / FILE_NAME)) as db, db:
             db.executemany(
-                "INSERT INTO series VALUES (?, 'local', ?, 1, '0')",
+                "INSERT INTO series VALUES (?, 'local', ?, 1, '0', '', '')",
                 ((guest, f"guest{guest}") for guest in days_of),
             )
             db.executemany(
