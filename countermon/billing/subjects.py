@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from countermon.billing.guests import Guest, Guests, WereThere
 from countermon.billing.parts import Source
 from countermon.billing.period import Period
 from countermon.billing.plans import Plan
 from countermon.errors import UserError
+from countermon.store.layout import SLOT_MS
 
 
 @dataclass(eq=False)
@@ -22,9 +24,14 @@ class Subjects:
     """Every source is in one subject at most, so no byte is in two rows."""
 
     def __init__(
-        self, guests: Guests, were_there: WereThere, period_of: Callable[[Plan | None], Period]
+        self,
+        guests: Guests,
+        were_there: WereThere,
+        stay_of: Callable[[Sequence[Source], Period], Period],
+        period_of: Callable[[Plan | None], Period],
     ) -> None:
         self._guests, self._were_there, self._period_of = guests, were_there, period_of
+        self._stay_of = stay_of
         self._plans: dict[Source, Plan] = {}
         self.missing_guests: list[str] = []
         self.warnings: list[str] = []
@@ -32,14 +39,18 @@ class Subjects:
     def match(self, plans: Sequence[Plan]) -> None:
         """A UUID is the surest, then who had a name in the period, and last who has it now."""
         by_uuid = {plan.guest: self._guests.with_uuid(plan.guest) for plan in plans}
-        later = []
+        shared, later = [], []
         for plan in sorted(plans, key=lambda plan: not by_uuid[plan.guest]):
             if sources := by_uuid[plan.guest]:
                 self._match_uuid(plan, sources)
-            elif groups := self._guests.bearers(plan.guest, self._period_of(plan)):
-                self._match_name(plan, groups)
+            elif len(groups := self._guests.bearers(plan.guest, self._period_of(plan))) > 1:
+                shared.append((plan, groups))
+            elif groups:
+                self._match_name(plan, groups[0])
             else:
                 later.append(plan)
+        for plan, groups in shared:
+            self._match_name(plan, self._last_bearer(plan, groups))
         for plan in later:
             guest = self._guests.latest_bearer(plan.guest)
             if guest and not any(source in self._plans for source in guest.sources):
@@ -81,18 +92,39 @@ class Subjects:
         else:
             self._give(plan, sources, sources)
 
-    def _match_name(self, plan: Plan, groups: list[list[Guest]]) -> None:
-        if len(groups) > 1:
-            who = ", ".join(f"{group[0].key} on {group[0].sources[0].host}" for group in groups[:5])
+    def _last_bearer(self, plan: Plan, groups: list[list[Guest]]) -> list[Guest]:
+        """Of those that no other plan has. They must have had the name in turn."""
+        who = ", ".join(f"{group[0].key} on {group[0].sources[0].host}" for group in groups[:5])
+        free = [group for group in groups if self._free(_sources(group))] or groups
+        stays = []
+        for group in free:
+            named = [source for source in _sources(group) if source.series.name == plan.guest]
+            stays.append(self._stay_of(named or _sources(group), self._period_of(plan)))
+        in_turn = all(a.end_ms <= b.start_ms + SLOT_MS for a, b in pairwise(sorted(stays)))
+        if not (in_turn and all(guest.uuid for group in groups for guest in group)):
             raise UserError(
                 f"line {plan.line} of the plans: {plan.guest} fits several guests ({who}); "
                 "give each its own line, by its key"
             )
-        sources = [source for guest in groups[0] for source in guest.sources]
+        last = free[stays.index(max(stays))]
+        self.warnings.append(
+            f"{plan.guest} stood for {len(groups)} UUIDs in the period ({who}); its plan bills "
+            f"only {last[0].uuid}, so give each its own line, by its UUID"
+        )
+        return last
+
+    def _match_name(self, plan: Plan, group: list[Guest]) -> None:
         # Another plan may have taken one of the UUIDs that have had this key.
-        free = [source for source in sources if source not in self._plans]
-        is_shared = len(free) < len(sources) and not self._were_there(free, self._period_of(plan))
-        self._give(plan, free, sources if is_shared else free)
+        free = self._free(sources := _sources(group))
+        if len(free) == len(sources) or self._were_there(free, self._period_of(plan)):
+            self._give(plan, free, free)
+        elif (latest := self._guests.latest_bearer(plan.guest)) and self._free(latest.sources):
+            self._note_missing(plan, "in no store in the period, when it was another plan's guest")
+        else:
+            self._give(plan, free, sources)
+
+    def _free(self, sources: list[Source]) -> list[Source]:
+        return [source for source in sources if source not in self._plans]
 
     def _give(self, plan: Plan, sources: list[Source], wanted: list[Source]) -> None:
         for source in wanted:
@@ -108,3 +140,7 @@ class Subjects:
     def _note_missing(self, plan: Plan, where: str) -> None:
         self.missing_guests.append(plan.guest)
         self.warnings.append(f"{plan.guest} is in the plans, but {where}")
+
+
+def _sources(guests: list[Guest]) -> list[Source]:
+    return [source for guest in guests for source in guest.sources]

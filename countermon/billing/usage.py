@@ -51,7 +51,7 @@ class UsageReport:
         self._period = lru_cache(maxsize=None)(query.period_for)
         self._read_until_ms = min(query.now_ms, max(line.committed_ms for line in fleet.lines))
         self._guests = Guests(fleet, self._were_there)
-        subjects = Subjects(self._guests, self._were_there, self._period_of)
+        subjects = Subjects(self._guests, self._were_there, self._stay_of, self._period_of)
         subjects.match(query.plans or ())
         self._subjects = subjects.choose(query.guests)
         self.missing_guests, self.warnings = subjects.missing_guests, subjects.warnings
@@ -77,6 +77,17 @@ class UsageReport:
     def _were_there(self, sources: Sequence[Source], period: Period) -> list[Source]:
         found = (part for source in sources for part in self._slots.read([source], period)[1])
         return [part.source for part in found if part.was_there(period)]
+
+    def _stay_of(self, sources: Sequence[Source], period: Period) -> Period:
+        """From when they were first seen in the period, until they were known to be gone."""
+        times, parts = self._slots.read(sources, period)
+        moments = []
+        for part in parts:
+            if len(watched := times[part.watched.any(axis=0)]):
+                moments += [int(watched[0]), int(watched[-1]) + SLOT_MS]
+            for gap in part.gaps:
+                moments += [gap.end_ms] if gap.is_arrival else [gap.start_ms, gap.end_ms]
+        return Period(min(moments, default=0), max(moments, default=0))
 
     def _rows_of(self, subject: Subject) -> Iterator[UsageRow]:
         query, plan, period = self._query, subject.plan, self._period_of(subject.plan)

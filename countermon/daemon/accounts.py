@@ -112,7 +112,9 @@ class Accounts:
             return
         if not share.billed and (owner or vif):
             self.wait_for_name(interface, time_ns, interval_ns)
-        if owner and owner != share.owner:
+        # A gap goes under the name from before it, or a closed period would get a later one.
+        waits = share.gaps_from_ns and share.owner and owner and owner.uuid == share.owner.uuid
+        if owner and owner != share.owner and not waits:
             self._name(interface, owner, time_ns)
 
     def wait_for_name(self, interface: Interface, time_ns: int, interval_ns: int) -> None:

@@ -207,6 +207,7 @@ class Target:
         gaps_from_ns, counted_ns = interface.share.gaps_from_ns, interface.tracker.state.time_ns
         if gaps_from_ns and gaps_from_ns[0] < counted_ns:
             self.accounts.book(interface, counted_ns)
+            self.attribute(interface)  # a new name has waited for this
         if safe_seconds := self.schedule.set_pace(interface):
             if safe_seconds < SLOT_SECONDS:
                 self.wake_persister(False)  # after a kill, the last commit would be a wrap too old

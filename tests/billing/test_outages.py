@@ -56,6 +56,17 @@ def test_an_outage_over_the_months_end_is_split_by_time_with_a_warning(rig):
         assert "web moved 120 GB" in warnings and f"60 GB ({billed} bytes) of that" in warnings
 
 
+@pytest.mark.parametrize("octets", [0, 1000, 120 * GB])
+def test_a_name_that_was_given_in_an_outage_begins_after_it(rig, octets):
+    def rename():
+        rig.tree.set("vif1.0", rx_bytes=WIDE + octets)
+        rig.name(bew=(3, "vif1.0"))  # the rig gives the same letters the same UUID
+
+    (march, _), (april, _) = two_days_down(rig, rename)
+    assert (list(march), sorted(april)) == (["web"], ["bew", "web"])
+    assert march["web"]["sent_bytes"] + april["web"]["sent_bytes"] == octets
+
+
 def test_a_guest_created_in_an_outage_is_not_billed_before_it_was_seen(rig):
     def create():
         rig.tree.set("vif2.0", ifindex=4, rx_bytes=120 * GB)
@@ -130,6 +141,26 @@ def test_a_closed_month_keeps_its_owner_when_the_name_goes_to_another(tmp_path):
     assert (march["uuid"], march["sent_bytes"], march["billed_bytes"]) == (ONE, 5, None)
     assert usage(tmp_path, "--month=2024-04", *plans)[0]["billed_bytes"] == 7
     assert any("stood for 2 UUIDs" in each for each in report("usage", tmp_path)["warnings"])
+
+
+@pytest.mark.parametrize("keys", [("web", "web"), (ONE, TWO)])
+def test_the_old_customers_plan_leaves_the_name_to_the_new_one(tmp_path, keys):
+    old = span(keys[0], APRIL - HOUR, 8, length=2 * HOUR, name="web", uuid=ONE)
+    new = span(keys[1], APRIL + HOUR, 7, name="web", uuid=TWO)
+    write(tmp_path, [old, new], now=APRIL + DAY)
+    (tmp_path / "plans.csv").write_text(f"guest\nweb\n{ONE}\n")
+    for name, billed in {"03": {ONE: 4}, "04": {ONE: 4, TWO: 7}}.items():
+        rows = usage(tmp_path, f"--month=2024-{name}", "--plans", tmp_path / "plans.csv")
+        assert {row["uuid"]: row["billed_bytes"] for row in rows} == billed
+
+
+def test_a_name_that_two_keys_had_in_turn_bills_the_later_with_a_warning(tmp_path):
+    old = span(TWO, MARCH, 8, length=HOUR, name="web", uuid=TWO)
+    write(tmp_path, [old, span(ONE, MARCH + HOUR, 7, name="web", uuid=ONE)])
+    (tmp_path / "plans.csv").write_text("guest\nweb\n")
+    found = report("usage", tmp_path, "--month=2024-03", "--plans", tmp_path / "plans.csv")
+    assert {row["uuid"]: row["billed_bytes"] for row in found["usage"]} == {ONE: 7, TWO: None}
+    assert "web stood for 2 UUIDs" in found["warnings"][0]
 
 
 def test_a_plan_follows_its_guest_through_a_change_of_guest_key(rig):
