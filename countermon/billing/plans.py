@@ -1,8 +1,7 @@
 """What each guest is billed for, from a table that a person keeps."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from countermon.billing.period import parse_cycle_day
 from countermon.billing.quotas import BLANK, Quotas, without_exponent
 from countermon.errors import UserError
 from countermon.tables import Row, Table, open_table
+from countermon.tables.header import SPACES
 
 MAX_PLANS = 200_000
 """A hundred times a fleet of twenty hosts."""
@@ -32,7 +32,8 @@ _DIRECTIONS = {
     }.items()
     for word in words.split()
 }
-_FAILED_FORMULA = re.compile(r"#[A-Z][A-Z/0 ]+[!?]|#(N/A|NV|N/D|N/B)|#{3,}|Err:[0-9]{3}")
+_FAILED_FORMULA = re.compile(r"#[^a-z\s#][^a-z]+[!?]|#(\w/\w|NV)|#{3,}|Err:[0-9]{3}")
+"""Spreadsheets translate them, but always write them in capitals."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def read_plans(path: Path) -> tuple[list[Plan], list[str]]:
             if earlier != plan:
                 problem = f"{plan.guest} has another plan on line {earlier.line}"
                 raise table.error(row.line, problem)
-        return list(plans.values()), list(reader.warnings())
+        return list(plans.values()), list(reader.warnings(plans.values()))
 
 
 class _Reader:
@@ -103,19 +104,32 @@ class _Reader:
     def _is_data(self, row: Row) -> bool:
         """A line that starts with `#` is a comment, unless a spreadsheet may have written it."""
         first, *others = row.in_order
-        is_remark = not others and len(self._table.header.titles) > 1
-        if is_remark or (first.startswith("###") and not any(others)):
+        if first.startswith("## ") or (first.startswith("##") and not any(others)):
             return False
         if re.fullmatch(r"#[0-9]\S*", first) or _FAILED_FORMULA.fullmatch(first):
             return True
-        if re.match(r"#(\w| [0-9])", first) and any(others):
-            with suppress(UserError):
-                self.plan(row)
-                self._skipped_lines.add(row.line)
+        if any(others) and self._may_be_a_plan(row):
+            self._skipped_lines.add(row.line)
         return False
 
-    def warnings(self) -> Iterator[str]:
-        table, lines = self._table, sorted(self._skipped_lines)
+    def _may_be_a_plan(self, row: Row) -> bool:
+        """Also one with a fault, if it has the table's cells. Any sentence has them, by spaces."""
+        header = self._table.header
+        if list(row.in_order[1:]) == header.titles[1:]:
+            return False
+        if header.separator == SPACES:
+            if row.in_order[0] in ("#", "##"):
+                return False
+        elif len(row.in_order) == len(header.titles) and " " not in row.in_order[0]:
+            return True
+        try:
+            self.plan(row)
+        except UserError:
+            return False
+        return True
+
+    def warnings(self, plans: Iterable[Plan]) -> Iterator[str]:
+        table = self._table
         absent = [
             name for name in ("cycle_day", "direction", "nics") if name not in table.positions
         ]
@@ -125,12 +139,17 @@ class _Reader:
                 f"{table.name} has no column {' or '.join(absent)}, "
                 f"and these are ignored: {', '.join(table.other_titles)}"
             )
-        if lines:
-            where = ", ".join(map(str, lines[:10])) + " and more" * (len(lines) > 10)
+        if lines := sorted(self._skipped_lines):
             yield (
-                f"{table.name}, line {where}: a plan that starts with # is skipped as a comment; "
+                f"{self._where(lines)}: a plan that starts with # is skipped as a comment; "
                 "put its first cell in double quotes to use it, or write '## ' before it to skip it"
             )
+        if lines := [p.line for p in plans if 0 < (p.quota_bytes or 0) < quotas.LEAST_PLAIN_BYTES]:
+            yield f"{self._where(lines)}: the quota is under 1 MB; without a unit, it is in bytes"
+
+    def _where(self, lines: list[int]) -> str:
+        numbers = ", ".join(map(str, lines[:10])) + " and more" * (len(lines) > 10)
+        return f"{self._table.name}, line {numbers}"
 
 
 def parse_nics(text: str) -> frozenset[str]:

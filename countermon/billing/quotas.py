@@ -8,7 +8,8 @@ from countermon.tables import Row, Table
 from countermon.units import parse_size
 
 _TITLES = ("quota", "traffic quota", "monthly quota", "allowance", "limit")
-_UNITS = {f"quota in {unit}": unit for unit in ("MB", "GB", "TB", "MiB", "GiB", "TiB")}
+_SIZES = ("MB", "GB", "TB", "MiB", "GiB", "TiB")
+_UNITS = {f"quota in {unit}": unit for unit in _SIZES}
 COLUMNS = {
     "quota": [*_TITLES, "quota bytes"],
     "quota_unit": ["quota units", "unit", "units", "uom"],
@@ -21,7 +22,9 @@ COLUMNS = {
 BLANK = frozenset(["", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na", "null"])
 _NO_QUOTA = frozenset(["none", "unlimited", "unmetered"])
 _QUOTA = re.compile(r"([0-9.,' ]{1,40})([A-Za-z]*)")
-_UNIT = re.compile(r"([kmgtp]i?(b|o|bytes?)|(kilo|mega|giga|tera)bytes?)(\W.{0,12})?", re.I)
+_UNIT = re.compile(
+    r"([kmgtp]i?(b|o|bytes?)|(kilo|mega|giga|tera)(bytes?)?|gigs?)(\W.*)?|[mgt]i?", re.I
+)
 _UNCLEAR = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 LEAST_PLAIN_BYTES = 10**6
@@ -39,7 +42,8 @@ class Quotas:
         self._unit_position = table.positions.get("quota_unit")
         after = table.positions.get(self._column, len(table.header.titles)) + 1
         # A title that is merged over two columns leaves the second without one.
-        self._untitled_position = after if table.header.titles[after : after + 1] == [""] else None
+        self._next_position = after
+        self._next_is_untitled = table.header.titles[after : after + 1] == [""]
         self._has_commas = table.header.separator == ","
         self._decimal_marks: set[str] = set()
 
@@ -71,11 +75,13 @@ class Quotas:
 
     def _unit(self, row: Row, own: str) -> str:
         beside = row["quota_unit"]
-        if self._unit_position is None and self._untitled_position is not None:
-            beside = "".join(row.in_order[self._untitled_position :][:1])
-            beside = beside if _UNIT.fullmatch(beside) else ""
-        beside = "" if beside.lower() in BLANK else beside
         given = own or _UNITS.get(self._column, "")
+        # Under another title it gives no unit, but it may still contradict the header's.
+        if self._unit_position is None and (self._next_is_untitled or (given and not own)):
+            beside = "".join(row.in_order[self._next_position :][:1])
+            is_unit = _UNIT.fullmatch(beside) if self._next_is_untitled else beside in _SIZES
+            beside = beside if is_unit else ""
+        beside = "" if beside.lower() in BLANK else beside
         if given and beside and given.lower() != beside.lower():
             raise UserError(f"the quota has two units, {given} and {beside[:20]}; remove one")
         return given or beside

@@ -140,7 +140,7 @@ def test_an_unclear_plan_is_refused_with_its_line(tmp_path, row, cause):
             "no,guest,quota\n#1002,a,5GB\n#N/A,b,6GB\n####,c,7GB\n",
             {"a": 5e9, "b": 6e9, "c": 7e9},
         ),
-        ('guest,quota\n"#web",1GB\n# old,2GB\n## 17,3GB\n#guest,quota\n', {"#web": GB}),
+        ('guest,quota\n"#web",1GB\n## old,2GB\n## 17,3GB\n#guest,quota\n', {"#web": GB}),
         ("guest,quota,\na,500,GB\nb,2,TB\nc,1GB,paid\n", {"a": 5e11, "b": 2e12, "c": 1e9}),
         (
             "guest;unit;quota\na;GB;500\nb;TiB;1\nc;;7GB\nd;GB;\n",
@@ -162,6 +162,12 @@ def test_cells_that_a_spreadsheet_wrote_are_read_as_meant(tmp_path, text, expect
     [
         ("guest,quota\n#N/A,1GB\n", "formula that failed"),
         ("guest,quota\n#REF!,#REF!\n", "formula that failed"),
+        ("guest,quota\n#N/A\n", "formula that failed"),
+        ("guest,quota\n#¿NOMBRE?,1GB\n", "formula that failed"),
+        ("guest,quota\n#ÜBERLAUF!,1GB\n", "formula that failed"),
+        ("guest,quota,per\na,2,T\n", "another column"),
+        ("guest,quota,per\na,500,GB per calendar month\n", "another column"),
+        ("guest,Quota (GB),size\na,2,TB\n", "two units"),
         ("guest;quota\n#NV;1GB\n", "formula that failed"),
         ("quota,guest\n#DIV/0!,a\n", "not a quota"),
         ("guest,nics\na,#VALUE!\n", "formula that failed"),
@@ -184,6 +190,18 @@ def test_a_comment_that_may_be_a_plan_gets_a_warning(tmp_path):
     plans, (warning,) = read_plans(plans_file(tmp_path, "guest,quota\n#a,1GB\nb,2GB\n# 7,3GB\n"))
     assert [plan.guest for plan in plans] == ["b"]
     assert "line 2, 4: a plan that starts with # is skipped" in warning
+
+
+@pytest.mark.parametrize("row", ["#,a,1GB", "#-12,a,1GB", "# Acme,a,1GB", "#A17,a,#N/A"])
+def test_no_row_of_a_spreadsheet_is_dropped_in_silence(tmp_path, row):
+    text = f"id,guest,quota\n{row}\n## 2,b,1GB\n# old plans, see the wiki, page 2\n"
+    plans, warnings = read_plans(plans_file(tmp_path, text))
+    assert not plans and "line 2: a plan that starts with # is skipped" in warnings[-1]
+
+
+def test_a_quota_that_has_lost_its_unit_gets_a_warning(tmp_path):
+    _, (warning,) = read_plans(plans_file(tmp_path, "guest,quota,unit\na,500,GB\nb,500,\n"))
+    assert "line 3: the quota is under 1 MB" in warning
 
 
 def test_too_many_plans_are_refused(tmp_path, monkeypatch):
