@@ -47,9 +47,11 @@ test-packages: $(VENV)/dev.stamp
 bench: $(VENV)/dev.stamp
 	$(BIN)/python -m bench.daemon_cost
 	$(BIN)/python -m bench.snmp
+	$(BIN)/python -m bench.survey
 	$(BIN)/python -m bench.usage
 	$(BIN)/python -m bench.store_writes
 	$(BIN)/python -m bench.analyze_memory
+	$(BIN)/python -m bench.audit
 	$(BIN)/python -m bench.accuracy tests/data/netback-2-queues.csv
 
 bundle deb: $(VENV)/dev.stamp

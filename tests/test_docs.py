@@ -15,7 +15,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGE_OF_COMMAND = {
     "run": "configuration",
     "check": "commands",
+    "survey": "hosts",
     "analyze": "logs",
+    "audit": "audit",
     "limits": "commands",
     "usage": "billing",
     "events": "billing",

@@ -118,6 +118,7 @@ class AgentTarget(Target):
                 time_ns = max((s.reading.time_ns for s in poll.samples), default=now_ns())
                 with self.polling(time_ns):
                     self._apply(poll, time_ns)
+            self.host.note_poll(poll, self._host_boot_id)
             self.note_outcome(poll.error, poll.duration_ns)
             return self.schedule.present_interval_ns
 
@@ -163,7 +164,7 @@ class AgentTarget(Target):
             self.take(sample, polled_ns if replaced else None, replaced)
         elif self.interfaces.newcomers.highest_index is None:
             self.take(sample)
-        elif sample.info.vif or self._is_xen:
+        elif sample.info.vif or self._is_xen or self.accounts.directory.by_pattern(sample.device):
             self.take(sample, polled_ns)
         else:  # it may be a port that the agent has only now found
             self.take(sample)
@@ -190,6 +191,7 @@ class AgentTarget(Target):
         for device in list(self.interfaces.present):
             self.retire(device, time_ns)
         self.interfaces.gone.clear()
+        self.host.forget()
         self._forget_mapping()
         self.interfaces.newcomers, self._uptime, self._host_boot_id = Newcomers(), None, None
         self._read_address = self.address
