@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, islice
 
+from countermon.errors import UserError
 from countermon.tables import text_cell
 from countermon.text import printable
 
@@ -18,7 +19,7 @@ Cells = Sequence[object]
 
 SCHEMA = 1
 _ROWS_THAT_SET_WIDTHS = 10_000
-_TIME_COLUMNS = frozenset(["time", "day", "from", "to"])
+_TIME_COLUMNS = frozenset(["time", "hour", "day", "month", "from", "to"])
 _HARMLESS = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{2}(:[0-9a-f]{2}){5}", re.IGNORECASE
 )
@@ -29,6 +30,13 @@ def log_warnings(warnings: Iterable[str]) -> None:
     sys.stdout.flush()
     for warning in warnings:
         log.warning("warning: %s", warning)
+
+
+def refuse_doubts(doubts: Sequence[str]) -> None:
+    """For `--strict`."""
+    if doubts:
+        log_warnings(doubts[1:])
+        raise UserError(f"--strict: {doubts[0]}")
 
 
 def print_json(

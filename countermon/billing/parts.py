@@ -51,6 +51,15 @@ class Part:
         )
 
 
+class CountedGap(NamedTuple):
+    gap: Gap
+    most: list[int]  # its upper bounds: sent and received
+    since_ms: int = 0  # in a customer's pool, when its guest's plan starts
+
+    def more_in(self, period: Period) -> list[int]:
+        return self.gap.more_in(period.since(self.since_ms), self.most)
+
+
 class Slots(NamedTuple):
     """Parts added up. A host's NICs are watched at the same time, and hosts in turn."""
 
@@ -58,11 +67,11 @@ class Slots(NamedTuple):
     amounts: Array  # a row for each of AMOUNTS
     timed: Array  # the same, without the bytes that a gap only spread there
     unwatched: NDArray[np.bool_]  # wholly in a gap
-    gaps: list[tuple[Gap, list[int]]]  # with the upper bounds of each
+    gaps: list[CountedGap]
 
     def within(self, period: Period) -> "Slots":
         cut = slice(*self.times.searchsorted(period))
-        gaps = [each for each in self.gaps if each[0].overlap_ms(period)]
+        gaps = [each for each in self.gaps if each.gap.overlap_ms(period)]
         return Slots(
             self.times[cut], self.amounts[:, cut], self.timed[:, cut], self.unwatched[cut], gaps
         )
@@ -78,7 +87,7 @@ class Slots(NamedTuple):
 
     def more_in(self, period: Period) -> list[int]:
         """What gaps put outside the period, and may have moved in it: sent and received."""
-        more = [gap.more_in(period, most) for gap, most in self.gaps]
+        more = [gap.more_in(period) for gap in self.gaps]
         return [sum(each[side] for each in more) for side in range(2)]
 
     def percentiles(self) -> tuple[int, list[int]]:
@@ -114,7 +123,23 @@ def add_up(times: Array, parts: Sequence[Part]) -> Slots:
                 timed[:, here] += gap.shares[:, there]
             unwatched[slice(*times.searchsorted(gap.whole_slots()))] = True
         unwatched &= timed[COVERED] == 0
-    return Slots(times, amounts, timed, unwatched, [(gap, gap.most()) for gap in gaps])
+    return Slots(times, amounts, timed, unwatched, [CountedGap(gap, gap.most()) for gap in gaps])
+
+
+def pooled(one: Slots, other: Slots) -> Slots:
+    """Several guests, slot by slot. A slot is unwatched if any of them was."""
+    same_times = np.array_equal(one.times, other.times)
+    times = one.times if same_times else np.union1d(one.times, other.times)
+    amounts, timed = np.zeros((2, len(AMOUNTS), len(times)), np.int64)
+    covered, unwatched = np.zeros(len(times), np.int64), np.zeros(len(times), np.bool_)
+    for each in one, other:
+        here = slice(None) if same_times else times.searchsorted(each.times)
+        amounts[:, here] += each.amounts
+        timed[:, here] += each.timed
+        covered[here] = np.maximum(covered[here], each.amounts[COVERED])
+        unwatched[here] |= each.unwatched
+    amounts[COVERED] = timed[COVERED] = covered * ~unwatched
+    return Slots(times, amounts, timed, unwatched, one.gaps + other.gaps)
 
 
 def measured(amounts: Array) -> NDArray[np.bool_]:

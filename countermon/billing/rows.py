@@ -1,12 +1,38 @@
 """What `usage` and `events` report. The fields are the columns of the CSV, and the JSON keys."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-SPLIT_COLUMN = {"day": "day", "5m": "time", "nic": "nic", "host": "host"}
-"""For each choice of `--by`."""
+from countermon.errors import UserError
+
+SPLIT_COLUMN = {
+    "5m": "time",
+    "hour": "hour",
+    "day": "day",
+    "month": "month",
+    "nic": "nic",
+    "host": "host",
+}
+"""For each choice of `--by` that splits a row. `customer` joins rows instead."""
+
+TIME_SPLITS = ("5m", "hour", "day", "month")
+"""The finest first."""
+
+
+def parse_by(text: str) -> list[str]:
+    words = [word.strip().lower() for word in text.split(",")]
+    for word in words:
+        if word not in (*SPLIT_COLUMN, "customer"):
+            raise UserError(
+                f"{word[:40]!r} is none of {', '.join(SPLIT_COLUMN)} and customer; "
+                "write several like day,host"
+            )
+    return words
 
 
 class Who(NamedTuple):
+    """A customer's row has no key, name or UUID."""
+
     guest: str  # the key
     name: str
     uuid: str
@@ -28,7 +54,7 @@ class Figures(NamedTuple):
     sent_p95_bits_per_second: float
     received_p95_bits_per_second: float
     sum_p95_bits_per_second: float
-    unwatched_slots: int  # its column comes last, after those of a `Bill`
+    unwatched_slots: int  # its column stands among those of a `Bill`
 
 
 class Bill(NamedTuple):
@@ -40,26 +66,49 @@ class Bill(NamedTuple):
     quota_used_ratio: float | None = None
     projected_bytes: int | None = None
     projected_ratio: float | None = None
+    overage_bytes: int | None = None
+    commit_bits_per_second: int | None = None
+    billed_p95_bits_per_second: float | None = None
+    overage_bits_per_second: float | None = None
 
 
 class UsageRow(NamedTuple):
     who: Who
     figures: Figures
-    part: str | None = None  # with `--by`: the day, time, NIC or host
-    bill: Bill | None = None  # with `--plans`, and no `--by`
+    parts: tuple[str, ...] = ()  # one for each split: the day, NIC, host and so on
+    bill: Bill = Bill()
+    customer: str | None = None
+
+
+class Layout(NamedTuple):
+    """Which columns a report has. They stand in the order in which they were released."""
+
+    splits: Sequence[str] = ()  # keys of SPLIT_COLUMN
+    has_plans: bool = False
 
     @property
-    def cells(self) -> tuple[object, ...]:
-        """In the order of `usage_columns`."""
-        part = () if self.part is None else (self.part,)
-        return *self.who, *part, *self.figures[:-1], *(self.bill or ()), self.figures[-1]
+    def has_bills(self) -> bool:
+        return self.has_plans and not self.splits
 
+    def columns(self) -> list[str]:
+        parts = [SPLIT_COLUMN[split] for split in self.splits]
+        fields = self._in_order(Who._fields, parts, Figures._fields, Bill._fields, "customer")
+        return [str(name).removesuffix("_") for name in fields]
 
-def usage_columns(by: str | None, bills: bool) -> list[str]:
-    part = [SPLIT_COLUMN[by]] if by else []
-    *figures, last = Figures._fields
-    fields = *Who._fields, *part, *figures, *(Bill._fields if bills else ()), last
-    return [name.removesuffix("_") for name in fields]
+    def cells(self, row: UsageRow) -> tuple[object, ...]:
+        return self._in_order(row.who, row.parts, row.figures, row.bill, row.customer)
+
+    def _in_order(
+        self,
+        who: Sequence[object],
+        parts: Sequence[object],
+        figures: Sequence[object],
+        bill: Sequence[object],
+        customer: object,
+    ) -> tuple[object, ...]:
+        bill, cut = bill if self.has_bills else (), Bill._fields.index("overage_bytes")
+        customers = [customer] * self.has_plans
+        return *who, *parts, *figures[:-1], *bill[:cut], figures[-1], *customers, *bill[cut:]
 
 
 class EventRow(NamedTuple):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from countermon.billing.guests import Guest, Guests, WereThere
 from countermon.billing.parts import Source
 from countermon.billing.period import Period
-from countermon.billing.plans import Plan
+from countermon.billing.plans import DEFAULT, Plan
 from countermon.errors import UserError
 from countermon.store.layout import SLOT_MS
 
@@ -18,6 +18,14 @@ class Subject:
     guest: Guest  # the latest, if it has had several keys
     sources: list[Source]
     plan: Plan | None = None
+
+    @property
+    def own_plan(self) -> Plan | None:
+        return self.plan if self.plan and self.plan.guest != DEFAULT else None
+
+    @property
+    def customer(self) -> str | None:
+        return self.plan.customer if self.plan else None
 
 
 class Subjects:
@@ -33,11 +41,14 @@ class Subjects:
         self._guests, self._were_there, self._period_of = guests, were_there, period_of
         self._stay_of = stay_of
         self._plans: dict[Source, Plan] = {}
-        self.missing_guests: list[str] = []
+        self._default: Plan | None = None
+        self.missing: list[Plan] = []
         self.warnings: list[str] = []
 
     def match(self, plans: Sequence[Plan]) -> None:
         """A UUID is the surest, then who had a name in the period, and last who has it now."""
+        self._default = next((plan for plan in plans if plan.guest == DEFAULT), None)
+        plans = [plan for plan in plans if plan is not self._default]
         by_uuid = {plan.guest: self._guests.with_uuid(plan.guest) for plan in plans}
         shared, later = [], []
         for plan in sorted(plans, key=lambda plan: not by_uuid[plan.guest]):
@@ -57,14 +68,13 @@ class Subjects:
                 self._plans |= dict.fromkeys(guest.sources, plan)
             else:
                 self._note_missing(plan, "in no store" + " in the period" * bool(guest))
-        lines = {plan.guest: plan.line for plan in plans}
-        self.missing_guests.sort(key=lines.__getitem__)
+        self.missing.sort(key=lambda plan: plan.line)
 
     def choose(self, words: Sequence[str]) -> list[Subject]:
         """All of them, or those that the words name."""
         named: set[Source] = set()
         for word in words:
-            if not (found := self._guests.listed(word, self._period_of(None))):
+            if not (found := self._guests.listed(word, self._period_of(self._default))):
                 raise UserError(f"no guest in the store has the key, name or UUID {word!r}")
             named.update(found)
         groups: dict[int | Guest, list[Source]] = defaultdict(list)
@@ -74,7 +84,7 @@ class Subjects:
             elif source in named or not words:
                 groups[guest].append(source)
         subjects = [
-            Subject(self._guests.of[sources[-1]], sources, self._plans.get(sources[0]))
+            Subject(self._guests.of[sources[-1]], sources, self._plan_of(sources[0]))
             for sources in groups.values()
             if not words or not named.isdisjoint(sources)
         ]
@@ -82,6 +92,10 @@ class Subjects:
             subjects,
             key=lambda s: (not s.guest.known, s.guest.name, s.guest.key, s.sources[0].host),
         )
+
+    def _plan_of(self, source: Source) -> Plan | None:
+        """An interface with no known guest may be the host's own, so it has no default."""
+        return self._plans.get(source, self._default if source.series.known else None)
 
     def _match_uuid(self, plan: Plan, sources: list[Source]) -> None:
         period, own = self._period_of(plan), set(sources)
@@ -138,8 +152,9 @@ class Subjects:
             self.warnings.append(f"{plan.guest} has no NIC {nics}, which its plan bills")
 
     def _note_missing(self, plan: Plan, where: str) -> None:
-        self.missing_guests.append(plan.guest)
-        self.warnings.append(f"{plan.guest} is in the plans, but {where}")
+        if (period := self._period_of(plan)).start_ms < period.end_ms:  # or it has yet to start
+            self.missing.append(plan)
+            self.warnings.append(f"{plan.guest} is in the plans, but {where}")
 
 
 def _sources(guests: list[Guest]) -> list[Source]:

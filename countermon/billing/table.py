@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from countermon.billing.output import print_table
-from countermon.billing.rows import Figures, UsageRow
+from countermon.billing.rows import SPLIT_COLUMN, Figures, Layout, UsageRow
 from countermon.units import format_bytes
 
 
@@ -16,16 +16,17 @@ class Column(NamedTuple):
     is_text: bool = False
 
 
-def print_usage(rows: Iterable[UsageRow], split: str | None, bills: bool, period: str) -> None:
-    """`rows` is a list, unless it is split by slot and may be too long for one."""
+def print_usage(rows: Iterable[UsageRow], layout: Layout, period: str) -> None:
+    """`rows` is a list, unless it is split so finely that it may be too long for one."""
     remaining = iter(rows)
     first = next(remaining, None)
     if first is None:
         print(f"No usage {period}.")
         return
-    sample = rows if isinstance(rows, list) else [first]
+    sample, is_whole = (rows, True) if isinstance(rows, list) else ([first], False)
     print(f"Usage {period}\n")
-    columns = _who(sample, split) + (_billing() if bills else _traffic(sample, split))
+    columns = _who(sample, is_whole, layout)
+    columns += _billing(sample) if layout.has_bills else _traffic(sample, is_whole, layout)
     heads = [[column.above for column in columns], [column.title for column in columns]]
     print_table(
         heads,
@@ -38,7 +39,7 @@ def print_usage(rows: Iterable[UsageRow], split: str | None, bills: bool, period
         print("\nSome bytes may be missing from the totals; `countermon events` says why.")
 
 
-def _who(rows: Sequence[UsageRow], split: str | None) -> list[Column]:
+def _who(rows: Sequence[UsageRow], is_whole: bool, layout: Layout) -> list[Column]:
     keys_by_name: dict[str, set[str]] = {}
     for row in rows:
         keys_by_name.setdefault(row.who.name, set()).add(row.who.guest)
@@ -46,22 +47,29 @@ def _who(rows: Sequence[UsageRow], split: str | None) -> list[Column]:
     def guest(row: UsageRow) -> str:
         if not row.who.known:
             return f"{row.who.guest}*"
-        is_unique = split != "time" and len(keys_by_name[row.who.name]) == 1
+        is_unique = is_whole and len(keys_by_name[row.who.name]) == 1
         return row.who.name if is_unique else row.who.guest
 
-    columns = [Column("", "GUEST", guest, True)]
-    if split:
-        columns.append(Column("", split.upper(), lambda row: row.part or "", True))
+    def part(index: int) -> Callable[[UsageRow], str]:
+        return lambda row: row.parts[index]
+
+    columns = []
+    if any(row.customer for row in rows) or (layout.has_plans and not is_whole):
+        columns.append(Column("", "CUSTOMER", lambda row: row.customer or "-", True))
+    if any(row.who.guest for row in rows) or not is_whole:
+        columns.append(Column("", "GUEST", guest, True))
+    for index, split in enumerate(layout.splits):
+        columns.append(Column("", SPLIT_COLUMN[split].upper(), part(index), True))
     several_hosts = len({host for row in rows for host in row.who.hosts}) > 1
-    if several_hosts and split in (None, "nic"):
+    if several_hosts and set(layout.splits) <= {"nic"}:
         columns.append(Column("", "HOSTS", lambda row: " ".join(row.who.hosts), True))
     return columns
 
 
-def _traffic(rows: Sequence[UsageRow], split: str | None) -> list[Column]:
-    estimates = split == "time" or any(_has_estimate(row.figures) for row in rows)
-    bounds = split == "time" or any(_has_doubt(row.figures) for row in rows)
-    rate = "" if split == "time" else "95% "
+def _traffic(rows: Sequence[UsageRow], is_whole: bool, layout: Layout) -> list[Column]:
+    estimates = not is_whole or any(_has_estimate(row.figures) for row in rows)
+    bounds = not is_whole or any(_has_doubt(row.figures) for row in rows)
+    rate = "" if "5m" in layout.splits else "95% "
     columns = [
         _SENT,
         estimates and _size("SENT", "ESTIMATE", lambda row: row.figures.sent_estimate_bytes),
@@ -78,17 +86,26 @@ def _traffic(rows: Sequence[UsageRow], split: str | None) -> list[Column]:
     return [column for column in columns if column]
 
 
-def _billing() -> list[Column]:
-    return [
+def _billing(rows: Sequence[UsageRow]) -> list[Column]:
+    columns = [
         Column("CYCLE", "FROM", lambda row: row.figures.from_[:10], True),
         _SENT,
         _RECEIVED,
         _COVERED,
-        _size("", "BILLED", lambda row: row.bill.billed_bytes if row.bill else None),
-        _size("", "QUOTA", lambda row: row.bill.quota_bytes if row.bill else None),
+        _size("", "BILLED", lambda row: row.bill.billed_bytes),
+        _size("", "QUOTA", lambda row: row.bill.quota_bytes),
         Column("", "USED", _used),
-        _size("", "PROJECTED", lambda row: row.bill.projected_bytes if row.bill else None),
+        _size("", "PROJECTED", lambda row: row.bill.projected_bytes),
     ]
+    if any(row.bill.overage_bytes for row in rows):
+        columns.append(_size("", "OVERAGE", lambda row: row.bill.overage_bytes))
+    if any(row.bill.commit_bits_per_second for row in rows):
+        columns += [
+            _megabits("95% BILLED", lambda row: row.bill.billed_p95_bits_per_second),
+            _megabits("COMMIT", lambda row: row.bill.commit_bits_per_second),
+            _megabits("OVERAGE", lambda row: row.bill.overage_bits_per_second),
+        ]
+    return columns
 
 
 def _has_estimate(figures: Figures) -> bool:
@@ -107,12 +124,14 @@ def _size(above: str, title: str, of: Callable[[UsageRow], int | None]) -> Colum
     )
 
 
-def _megabits(above: str, of: Callable[[UsageRow], float]) -> Column:
-    return Column(above, "Mbit/s", lambda row: f"{of(row) / 1e6:.2f}")
+def _megabits(above: str, of: Callable[[UsageRow], float | None]) -> Column:
+    return Column(
+        above, "Mbit/s", lambda row: "-" if (rate := of(row)) is None else f"{rate / 1e6:.2f}"
+    )
 
 
 def _used(row: UsageRow) -> str:
-    ratio = row.bill.quota_used_ratio if row.bill else None
+    ratio = row.bill.quota_used_ratio
     return "-" if ratio is None else f"{ratio:.1%}"
 
 

@@ -6,7 +6,7 @@ import time
 
 from countermon.billing.events import event_rows
 from countermon.billing.fleet import open_fleet
-from countermon.billing.output import log_warnings, print_csv, print_json
+from countermon.billing.output import log_warnings, print_csv, print_json, refuse_doubts
 from countermon.billing.period import Calendar
 from countermon.billing.rows import EventRow
 from countermon.cli.store_options import add_report_options, period_chooser, store_places
@@ -32,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
     with open_fleet(store_places(args)) as fleet:
         period = period_chooser(args, calendar, int(time.time() * 1000), fleet.first_ms)(None)
         rows, warnings = event_rows(fleet, calendar, period, args.names)
+    if args.strict:
+        refuse_doubts(warnings)
     if args.json:
         print_json("events", EventRow._fields, rows, lambda: {"warnings": warnings})
     elif args.csv:

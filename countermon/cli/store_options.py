@@ -1,4 +1,4 @@
-"""The flags that `usage` and `events` share: the period, the stores and the format."""
+"""The flags that `usage`, `events` and `statement` share: the period, the stores and the format."""
 
 import argparse
 from collections.abc import Callable
@@ -10,12 +10,13 @@ from countermon.config.state_dir import reader_state_dir
 from countermon.errors import UserError
 
 
-def add_report_options(parser: argparse.ArgumentParser) -> None:
+def add_report_options(parser: argparse.ArgumentParser, *, formats: bool = True) -> None:
     parser.add_argument(
         "--month",
         type=options.argument_type(parse_month),
         metavar="YYYY-MM",
-        help="the cycle that starts in this month (default: the current cycle)",
+        help="the cycle that starts in this month, or `last` for the latest that has ended "
+        "(default: the current cycle)",
     )
     parser.add_argument(
         "--from",
@@ -40,9 +41,13 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
     )
     options.add_state_dir_option(parser, repeatable=True)
     options.add_config_option(parser)
-    formats = parser.add_mutually_exclusive_group()
-    formats.add_argument("--csv", action="store_true", help="print CSV")
-    formats.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--strict", action="store_true", help="fail, rather than warn, if data may be incomplete"
+    )
+    if formats:
+        group = parser.add_mutually_exclusive_group()
+        group.add_argument("--csv", action="store_true", help="print CSV")
+        group.add_argument("--json", action="store_true", help="print JSON")
 
 
 def store_places(args: argparse.Namespace) -> list[Path]:
@@ -56,8 +61,7 @@ def period_chooser(
     if args.start is None and args.end is None:
 
         def cycle(own_day: int | None) -> Period:
-            day = own_day or args.cycle_day or 1
-            return calendar.cycle(args.month, day) if args.month else calendar.cycle_at(now_ms, day)
+            return calendar.cycle_for(args.month, own_day or args.cycle_day or 1, now_ms)
 
         return cycle
     if args.month or args.cycle_day:

@@ -29,8 +29,8 @@ _HELP = "write it like 2026-03-01T14:05:00Z, or as Unix seconds"
 class Times:
     """Reads the times of one file."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, survey: Survey, advice: str = _HELP) -> None:
+        self._survey, self._advice = survey, advice
         # dateutil takes 100 times as long as the rest of a row, so it sees each day only once.
         self._midnight_ns = lru_cache(maxsize=4096)(self._parse_date)
 
@@ -41,7 +41,7 @@ class Times:
         else:
             time_ns = self._parse_any(tidy(cell))
         if time_ns is None:
-            raise UserError(f"{cell.strip()!r} is not a time; {_HELP}")
+            raise UserError(f"{cell.strip()!r} is not a time; {self._advice}")
         if not 0 <= time_ns <= MAX_NS:
             raise UserError(f"{cell.strip()!r} is not between 1970 and 2262")
         return time_ns
@@ -68,13 +68,13 @@ class Times:
     def _year_first(self, date: re.Match[str]) -> str:
         first, mark, second, year = int(date[1]), date[2], int(date[3]), date[4]
         if len(year) == 2 and mark == "-":
-            raise UserError(f"in {date[0]!r} the year could be first or last; {_HELP}")
+            raise UserError(f"in {date[0]!r} the year could be first or last; {self._advice}")
         # Dates with dots have the day first wherever they are used.
         day_first = True if mark == "." or first == second else self._day_first
         if day_first is None and max(first, second) <= 12:
             raise UserError(
                 f"{date[0]!r} could be day first or month first, "
-                f"and no other date in the file settles it; {_HELP}"
+                f"and no other date in the file settles it; {self._advice}"
             )
         day, month = (first, second) if day_first else (second, first)
         if month > 12:

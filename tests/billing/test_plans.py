@@ -211,8 +211,19 @@ def test_too_many_plans_are_refused(tmp_path, monkeypatch):
 
 
 @given(
-    st.sampled_from(["cycle_day", "quota", "quota (GB)", "direction", "nics"]),
-    st.text("0123456789.,' +-eGTiBb", max_size=14) | st.text(st.characters(codec="utf-8")),
+    st.sampled_from(
+        [
+            "cycle_day",
+            "quota",
+            "quota (GB)",
+            "direction",
+            "nics",
+            "commit",
+            "commit (Mbps)",
+            "start",
+        ]
+    ),
+    st.text("0123456789.,' +-/:eGTiBb", max_size=14) | st.text(st.characters(codec="utf-8")),
 )
 def test_any_cell_gives_a_sound_plan_or_a_clear_error(column, cell):
     with tempfile.TemporaryDirectory() as folder:
