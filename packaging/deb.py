@@ -21,6 +21,7 @@ DEBIAN_DEPENDENCY = {
     "cattrs": None,  # carried
     "cryptography": "python3-cryptography",
     "isal": None,  # recommended: zlib does without it
+    "jinja2": "python3-jinja2",
     "numpy": "python3-numpy",
     "prometheus-client": "python3-prometheus-client",
     "pyasn1": None,  # carried

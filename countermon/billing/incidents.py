@@ -40,7 +40,7 @@ def incident_warnings(
                 "that usage is whole, but its times are less exact, and some events were dropped"
             )
     steps = [incident for incident in store.incidents if incident.kind == "clock_step"]
-    if moved := list(_steps_that_moved_usage(steps, periods)):
+    if moved := list(steps_that_moved_usage(steps, periods)):
         largest = max(moved, key=lambda step: abs(step.step_ms))
         more = f", and {len(moved) - 1} more times" if len(moved) > 1 else ""
         yield (
@@ -52,7 +52,7 @@ def incident_warnings(
         yield f"may have usage in the wrong period: its daemon's clock is {off} away from ours"
 
 
-def _steps_that_moved_usage(
+def steps_that_moved_usage(
     steps: Sequence[Incident], periods: Collection[Period]
 ) -> Iterator[Incident]:
     """The latest clock is taken to be right, so a clock that comes back clears the time before."""

@@ -34,6 +34,7 @@ class Query:
     nics: frozenset[str] = frozenset()  # empty is all
     by: Sequence[str] = ()
     plans: Sequence[Plan] | None = None
+    customer: str | None = None  # with `by` customer: only this one
     over: Fraction | None = None  # a share of the quota
 
 
@@ -64,6 +65,8 @@ class UsageReport:
         subjects = Subjects(self._guests, self._were_there, self._stay_of, self._period_of)
         subjects.match(query.plans or ())
         self._named = subjects.choose(query.guests)
+        if query.customer is not None:
+            self._named = [each for each in self._named if each.customer == query.customer]
         self.parties = self._parties(subjects)
         self.missing_guests = [plan.guest for plan in subjects.missing]
         self._missing_by_customer: dict[str | None, list[Plan]] = {}

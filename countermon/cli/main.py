@@ -35,6 +35,7 @@ COMMANDS = {
     "audit": "find lost wraps in the history of Prometheus, Cacti or MRTG",
     "limits": "show the rates at which a counter wraps",
     "usage": "show each guest's traffic for a period",
+    "statement": "write a guest's or a customer's traffic as a page to hand over",
     "events": "list resets, rejected readings, gaps and width findings",
     "backup": "copy the store, also while the daemon runs",
     "snmp-pass": "serve corrected ifHC counters through snmpd",

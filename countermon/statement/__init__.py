@@ -1,0 +1,1 @@
+"""One guest's or customer's period, explained to the customer."""
