@@ -64,10 +64,11 @@ REPORT_ROUTES = {
         _rows_as("usage"),
         words=("guest",),
         flags=(*_PERIOD, "by", "nic", "over"),
+        switches=("strict",),
         takes_plans=True,
     ),
     "/api/v1/events": ReportRoute(
-        "events", _rows_as("events"), words=("guest", "name"), flags=_PERIOD
+        "events", _rows_as("events"), words=("guest", "name"), flags=_PERIOD, switches=("strict",)
     ),
     "/api/v1/backup": ReportRoute("backup", _copy_as("backup.db"), limits=_COPY_LIMITS),
     "/api/v1/snapshot": ReportRoute(

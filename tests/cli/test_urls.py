@@ -194,3 +194,9 @@ def test_several_hosts_get_a_file_each_though_one_is_down(stores, urls, tmp_path
     files = sorted(folder.iterdir())
     assert [file.name for file in files] == [f"127.0.0.1_{urls[1].split(':')[2]}.db", "xen1.db"]
     assert sent(files, "--month=2024-03") == {"web1": sum(SLOTS)}
+
+
+def test_a_statement_has_both_hosts_bytes_and_no_address(hosts):
+    flags = "web1", "--month=2024-03", "--output=-"
+    page = ask("statement", [], hosts, *flags).out
+    assert f"{sum(SLOTS) / 1e9:.2f}" in page and "127.0.0.1" not in page

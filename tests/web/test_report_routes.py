@@ -52,6 +52,8 @@ def test_csv_is_a_download_that_counts_its_warnings(server, state):
     assert answer.body.count(b"it fell") == 1
     assert answer.headers["Content-Disposition"] == 'attachment; filename="events.csv"'
     assert answer.headers["Countermon-Warnings"] == "1"  # the store ends before now
+    strict = get(server, "/api/v1/usage?from=2024-03-01&strict=true")
+    assert strict.status == 500 and strict.body.startswith(b"strict: the store of xen1")
 
 
 @pytest.mark.parametrize(
@@ -65,6 +67,7 @@ def test_csv_is_a_download_that_counts_its_warnings(server, state):
         ("guest=nobody", "no guest in the store has"),
         ("guest=", "guest needs a value"),
         ("guest=--", "guest needs a value"),
+        ("strict=maybe", "strict: 'maybe' is neither"),
         ("format=xml", "format must be one of json, csv"),
         *[
             (f"{name}=x", f"unknown parameter '{name}'")
