@@ -3,7 +3,7 @@
 import argparse
 from typing import Any, NoReturn
 
-from countermon.errors import UserError
+from countermon.errors import ArgumentError
 
 
 class Parser(argparse.ArgumentParser):
@@ -16,7 +16,7 @@ class Parser(argparse.ArgumentParser):
         self.register("action", "store_true", _StoreTrue)
 
     def error(self, message: str) -> NoReturn:
-        raise UserError(f"{message} (see `{self.prog} --help`)")
+        raise ArgumentError(f"{message} (see `{self.prog} --help`)")
 
 
 def repeated_flags(args: argparse.Namespace) -> list[str]:

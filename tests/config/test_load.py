@@ -26,6 +26,7 @@ max_rate: 10 Gbit/s
 guest_key: UUID
 state_dir: state
 retention_months: 24
+plans_file: plans.csv
 host_name: xen7
 sysfs: /host/sys
 log_level: warn
@@ -50,6 +51,7 @@ guests:
 web:
   listen_address: :9100
   config_file: tls/web.yml
+  usage: False
 snmp:
   auths:
     dom0: {version: 2, community: public}
@@ -77,6 +79,7 @@ def test_every_key_reaches_its_field(load, tmp_path):
         guest_key="uuid",
         state_dir=tmp_path / "state",
         retention_months=24,
+        plans_file=tmp_path / "plans.csv",
         host_name="xen7",
         sysfs=Path("/host/sys"),
         log_level="warning",
@@ -91,6 +94,7 @@ def test_every_key_reaches_its_field(load, tmp_path):
         guest_patterns=(GuestPattern(re.compile("tap(.)", re.ASCII), "vm", "1", "xen*"),),
         listen_address=("", 9100),
         web_config_file=tmp_path / "tls" / "web.yml",
+        web_usage="false",
         snmp=config.snmp,
     )
     for field in dataclasses.fields(Config):
