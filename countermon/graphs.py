@@ -29,7 +29,7 @@ _MARK_STYLES = (("#e0364f", "6 3", "- -"), ("#1f9d74", "none", "\N{EM DASH}"))
 _GREY = "#8a929c"
 
 _LEFT_PERCENT, _RIGHT_PERCENT = 9, 1
-_LINE_HEIGHT, _PLOT_HEIGHT = 16, 150
+_LINE_HEIGHT, _PLOT_HEIGHT = 16, 135
 _STEPS = 1000
 """The height of the plot in its own coordinates, whose width is the number of points."""
 
@@ -48,7 +48,7 @@ class Mark(NamedTuple):
 
 class Graph(NamedTuple):
     title: str  # for those who cannot see it
-    series: Sequence[Series]  # one or two, of one length; the first is in front, or at the bottom
+    series: Sequence[Series]  # one or two, of one length; the first is the bottom of a stack
     label: Callable[[int], str]  # of the value at an index
     ticks: Sequence[tuple[float, str]]  # at an index; at most MOST_TICKS
     stacked: bool = True
@@ -75,13 +75,14 @@ def rates_svg(graph: Graph) -> str:
     """A filled curve of each series, whose values are in bytes a second."""
     canvas = _Canvas(graph, "bit/s", 8, format_rate)
     width = math.ceil(canvas.length / MOST_POINTS)
-    layers = list(zip(canvas.layers, _SERIES_COLORS, strict=False))
-    for index, (layer, color) in reversed(list(enumerate(layers))):
+    layers = zip(canvas.layers, _SERIES_COLORS, strict=False)
+    for layer, color in sorted(layers, key=lambda pair: sum(pair[0]))[::-1]:  # the smaller in front
         tops = [canvas.height(max(layer[at : at + width])) for at in range(0, len(layer), width)]
         steps = "".join(f"v{before - top}h{width}" for before, top in pairwise([0, *tops]))
-        hides_another = not graph.stacked and index == 0 and len(layers) > 1
-        outline = f"M0 {_STEPS}{steps}V{_STEPS}z"
-        _add(canvas.plot, "path", d=outline, fill=color, opacity=0.75 if hides_another else 1)
+        curve = _add(canvas.plot, "path", d=f"M0 {_STEPS}{steps}V{_STEPS}", fill=color)
+        # Without an outline, one slot of a month is too thin to see.
+        _set(curve, stroke=color, stroke_width=0.3, vector_effect="non-scaling-stroke")
+        _set(curve, fill_opacity=1 if graph.stacked else 0.8)
     return canvas.finish()
 
 
@@ -121,7 +122,7 @@ class _Canvas:
             if mark.value <= self._most:
                 line = self._level_line(mark.value / self._most)
                 _set(line, stroke=color, stroke_width=1.5, stroke_dasharray=dashes)
-        tips = _add(self.plot, "g", fill="none", pointer_events="all")
+        tips = _add(self.plot, "g", fill="none", pointer_events="fill")
         width = math.ceil(self.length / MOST_TIPS) or 1
         for start in range(0, self.length, width):
             index = max(range(start, min(start + width, self.length)), key=self._tops.__getitem__)
@@ -138,7 +139,8 @@ class _Canvas:
 
     def _legend(self, unit: str) -> None:
         graph, square = self._graph, "\N{BLACK SQUARE}"
-        _add(self._svg, "text", unit, x=0, y=self._top - _LINE_HEIGHT, font_weight=600)
+        title = _add(self._svg, "text", unit, x=f"{_LEFT_PERCENT}%", y=self._top - _LINE_HEIGHT)
+        _set(title, dx=-24, font_weight=600)
         colors = zip(graph.series, _SERIES_COLORS, strict=False)
         areas = [(square, color, each.name) for each, color in colors]
         areas += [(square, f"{_GREY}66", "Not watched")] * any(graph.unwatched)
@@ -150,8 +152,8 @@ class _Canvas:
         for row, keys in enumerate(filter(None, (lines, areas)), 1):
             text = _add(self._svg, "text", y=row * _LINE_HEIGHT - 4, text_anchor="end")
             _set(text, x=f"{100 - _RIGHT_PERCENT}%")
-            for sign, color, name in keys:
-                _add(text, "tspan", sign, fill=color, dx=10, font_weight=700)
+            for place, (sign, color, name) in enumerate(keys):
+                _add(text, "tspan", sign, fill=color, dx=10 if place else 0, font_weight=700)
                 _add(text, "tspan", name, dx=4)
 
     def _axes(self, levels: Sequence[float]) -> None:
@@ -163,10 +165,11 @@ class _Canvas:
         bottom = self._top + _PLOT_HEIGHT
         for index, name in self._graph.ticks:
             share = index / self.length
+            if share > 0.94:  # its name would be cut off
+                break
             x = f"{_LEFT_PERCENT + share * (100 - _LEFT_PERCENT - _RIGHT_PERCENT):.2f}%"
             _add(self._svg, "line", x1=x, x2=x, y1=bottom, y2=bottom + 4, stroke=_GREY)
-            anchor = "end" if share > 0.95 else "middle"
-            _add(self._svg, "text", name, x=x, y=bottom + 17, text_anchor=anchor)
+            _add(self._svg, "text", name, x=x, y=bottom + 17, text_anchor="middle")
 
     def _level_line(self, share: float) -> Element:
         y = f"{self._top + _PLOT_HEIGHT * (1 - share):.1f}"

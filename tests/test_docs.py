@@ -20,6 +20,7 @@ PAGE_OF_COMMAND = {
     "audit": "audit",
     "limits": "commands",
     "usage": "billing",
+    "statement": "statement",
     "events": "billing",
     "backup": "billing",
     "snmp-pass": "existing-graphs",

@@ -68,7 +68,7 @@ def _slot_ticks(statement: Statement) -> Ticks:
 
 def _day_name(statement: Statement, time_ms: int) -> str:
     local = statement.calendar.local(time_ms)
-    return f"{local:%b %Y}" if len(statement.days) > 366 else f"{local.day} {local:%b}"
+    return f"{local:%Y-%m}" if len(statement.days) > 366 else f"{local.day} {local:%b}"
 
 
 def _thinned(ticks: Ticks) -> Ticks:

@@ -16,9 +16,9 @@ from countermon.billing.observers import Mask
 from countermon.billing.period import Calendar, Period
 from countermon.billing.rows import Figures
 from countermon.billing.tally import GuestUsage
-from countermon.statement.wording import moment, stretch
+from countermon.statement.wording import WHOLE, length, moment, stretch
 from countermon.store.layout import COVERED, SLOT_MS
-from countermon.units import format_bytes, format_duration
+from countermon.units import format_bytes
 
 MOST_ITEMS = 12
 """In one note. The largest are listed."""
@@ -65,7 +65,7 @@ class Notes:
             self._is_damaged |= bool(member.store.damage)
 
     def notes(self, figures: Figures, missing_guests: int) -> list[Note]:
-        is_partly_watched = figures.coverage_ratio < 0.9999 and not self._is_open
+        is_partly_watched = figures.coverage_ratio < WHOLE and not self._is_open
         is_explained = self._unwatched or self._unseen or self._unrecorded
         found = [
             self._is_open and Note(
@@ -76,8 +76,8 @@ class Notes:
                 "Time that was not watched",
                 "Our measuring was interrupted. Where the counters kept running, we know how much "
                 "traffic passed, but not when. That traffic is counted once, and spread evenly "
-                "over the interruption. It never raises the 95th percentile: a 5-minute interval that "
-                "was not watched counts as zero.",
+                "over the interruption. For the 95th percentile, each interval that was not "
+                "watched counts as zero.",
                 _listed(self._unwatched),
             ),
             self._unseen and Note(
@@ -123,8 +123,8 @@ class Notes:
         return Note(
             "Traffic that may be missing",
             "When a counter restarts, or is not read for a while, some traffic can pass uncounted. "
-            f"At the very most, that was {format_bytes(sent)} sent and {format_bytes(received)} "
-            "received. It is not in the totals, and is not held against your plan.",
+            f"That can be at most {format_bytes(sent)} sent and {format_bytes(received)} received. "
+            "It is not in the totals, and is not held against your plan.",
             _listed(self._doubts),
         )
 
@@ -171,7 +171,7 @@ class Notes:
 
     def _item(self, when: Period, more: str = "") -> _Item:
         length_ms = when.end_ms - when.start_ms
-        text = f"{stretch(self._calendar, when)} ({format_duration(length_ms / 1000)}). {more}"
+        text = f"{stretch(self._calendar, when)} ({length(length_ms)}). {more}"
         return _Item(when.start_ms, length_ms, text.strip())
 
 

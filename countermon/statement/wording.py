@@ -2,6 +2,9 @@
 
 from countermon.billing.period import Calendar, Period
 
+WHOLE = 0.99999
+"""A share from here on is all of it: a daemon's slots can be a millisecond short."""
+
 
 def date(calendar: Calendar, time_ms: int) -> str:
     local = calendar.local(time_ms)
@@ -17,6 +20,15 @@ def stretch(calendar: Calendar, period: Period) -> str:
     start, end = map(calendar.local, period)
     until = f"{end:%H:%M}" if start.date() == end.date() else moment(calendar, period.end_ms)
     return f"{moment(calendar, period.start_ms)} to {until}"
+
+
+def length(milliseconds: int) -> str:
+    """`2 d 6 h 55 min`, or seconds if it is under a minute."""
+    if milliseconds < 60_000:
+        return f"{max(round(milliseconds / 1000), 1)} s"
+    hours, minutes = divmod(round(milliseconds / 60_000), 60)
+    counts = zip((*divmod(hours, 24), minutes), ("d", "h", "min"), strict=True)
+    return " ".join(f"{count} {unit}" for count, unit in counts if count)
 
 
 def zone(calendar: Calendar, period: Period) -> str:
@@ -40,4 +52,4 @@ def megabits(bits_per_second: float) -> str:
 
 def share(ratio: float) -> str:
     """Only the whole is 100%."""
-    return "100%" if ratio == 1 else f"{min(ratio, 0.999) if ratio < 1 else ratio:,.1%}"
+    return "100%" if WHOLE <= ratio <= 1 else f"{min(ratio, 0.999) if ratio < 1 else ratio:,.1%}"

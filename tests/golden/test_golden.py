@@ -87,6 +87,9 @@ usage --plans plans.csv
 usage --plans plans.csv --json
 usage --plans plans.csv --over 20% --csv
 usage --from 2027-01-15T08:02 --to 2027-01-15T08:10 --csv
+usage --by hour,host --csv
+usage --plans plans.csv --by customer --csv
+usage --strict
 usage nobody
 events
 events --json

@@ -1,51 +1,22 @@
-"""The status page in headless Chromium, driven through chromedriver's WebDriver API."""
+"""The status page in headless Chromium."""
 
 import base64
-import json
 import math
-import os
-import subprocess
-import urllib.request
 
 import pytest
 
-from tests.rigs import needs
-from tests.rigs.processes import DIRECT, daemon, eventually, free_port, running
+from tests.rigs.browser import Browser, chromium
+from tests.rigs.processes import daemon, eventually
 from tests.system.narrow_vif import DAEMON_CONFIG, NarrowVif
 from tests.web.rig import FakeBackend, serving, users
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --no-proxy-server --window-size=1440,900"
-)
 
 
-class Browser:
-    def __init__(self, url):
-        self.url = url
-
-    def call(self, path, method="POST", **body):
-        data = json.dumps(body).encode() if method == "POST" else None
-        request = urllib.request.Request(self.url + path, data, method=method)
-        with DIRECT.open(request, timeout=120) as response:
-            return json.load(response)["value"]
-
-    def run(self, script, *args):
-        return self.call("/execute/sync", script=script, args=args)
-
+class StatusPage(Browser):
     def open(self, url):
-        self.call("/url", url="about:blank")
-        self.call("/url", url=url)
+        super().open(url)
         eventually(lambda: self.texts("#updated") != [""])
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
-        return self.run(script, selector)
-
-    def element(self, selector):
-        (found,) = self.call("/element", using="css selector", value=selector).values()
-        return f"/element/{found}"
 
     def devices(self):
         return self.texts("#rows td:nth-child(2)")
@@ -53,23 +24,8 @@ class Browser:
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    flags = [*FLAGS.split(), f"--user-data-dir={tmp_path_factory.mktemp('chromium')}"]
-    if os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    wanted = {
-        "goog:chromeOptions": {"binary": needs.program("chromium"), "args": flags},
-        "goog:loggingPrefs": {"browser": "WARNING"},
-    }
-    port = free_port()
-    with running([needs.program("chromedriver"), f"--port={port}"], stdout=subprocess.DEVNULL):
-        driver = Browser(f"http://127.0.0.1:{port}")
-        eventually(lambda: driver.call("/status", "GET")["ready"])
-        session = driver.call("/session", capabilities={"alwaysMatch": wanted})["sessionId"]
-        started = Browser(f"{driver.url}/session/{session}")
-        try:
-            yield started
-        finally:
-            started.call("", "DELETE")
+    with chromium(tmp_path_factory.mktemp("chromium"), StatusPage) as started:
+        yield started
 
 
 def entry(device, guest, bytes_per_second=0, status="ok", finding=None, bits=None, **more):
