@@ -23,6 +23,9 @@ MIB = 2**20
 OUTPUT = "output"
 """The file that a command may write, in place of printing."""
 
+PLANS = "plans_file"
+"""The child's copy of them. Its messages then name the config's key, and no path of the host."""
+
 DISK_SHARE = 1 / 3
 """Of the free space, for one output. Two reports at once must leave room for the store."""
 
@@ -73,7 +76,11 @@ class Output:
         return os.pread(self._descriptor, self.size if count is None else count, start)
 
 
-def run_report(arguments: Sequence[str], limits: Limits = Limits()) -> Output:  # noqa: B008
+def run_report(
+    arguments: Sequence[str],
+    limits: Limits = Limits(),  # noqa: B008
+    plans: bytes | None = None,
+) -> Output:
     """Runs `countermon ARGUMENTS` and waits for it. Any thread may call this.
 
     The output is what it prints, or what it writes to the file `OUTPUT`.
@@ -81,6 +88,9 @@ def run_report(arguments: Sequence[str], limits: Limits = Limits()) -> Output:  
     """
     try:
         with scratch_folder() as folder:
+            if plans is not None:
+                (folder / PLANS).write_bytes(plans)
+                arguments = [arguments[0], f"--plans={PLANS}", *arguments[1:]]
             room = int(shutil.disk_usage(folder).free * DISK_SHARE)
             allowed = limits._replace(output_bytes=min(limits.output_bytes, room))
             code, messages = _run(arguments, allowed, folder)

@@ -1,6 +1,7 @@
 """`countermon check-config`: read what `run` would read, and say what it means."""
 
 import argparse
+import logging
 from typing import TYPE_CHECKING
 
 from countermon.cli import options
@@ -10,6 +11,8 @@ from countermon.units import format_duration
 
 if TYPE_CHECKING:
     from countermon.config.model import Config
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,14 +36,19 @@ def run(args: argparse.Namespace) -> int:
         from countermon.web.tls import load_web_config
 
         load_web_config(config.web_config_file)
+    if config.plans_file:
+        from countermon.daemon.plans import read_checked
+
+        for warning in read_checked(config.plans_file)[1]:
+            log.warning("warning: %s", warning)
     if config.sysfs and not (config.sysfs / "class" / "net").is_dir():
         raise UserError(f"sysfs: {config.sysfs} has no class/net; name a tree that stands for /sys")
     if file := options.config_file(args):
         print(printable(f"{file} is valid: {_summary(config)}"))
     else:
         print(f"{options.DEFAULT_CONFIG_FILE} is absent, so the defaults apply: {_summary(config)}")
-    if config.web_config_file:
-        print(printable(f"{config.web_config_file} is valid"))
+    for path in filter(None, (config.web_config_file, config.plans_file)):
+        print(printable(f"{path} is valid"))
     return 0
 
 

@@ -14,6 +14,10 @@ MAX_LIST_BYTES = 1 << 20
 
 def open_limited(path: Path, max_bytes: int) -> io.TextIOWrapper:
     """Reading the result raises UnicodeDecodeError at a byte that is not text."""
+    return decode_file(io.BytesIO(read_limited(path, max_bytes)), "strict")
+
+
+def read_limited(path: Path, max_bytes: int) -> bytes:
     try:
         # Opening a pipe that has no writer would wait for ever.
         with open(path, "rb", opener=lambda name, how: os.open(name, how | os.O_NONBLOCK)) as file:
@@ -26,7 +30,7 @@ def open_limited(path: Path, max_bytes: int) -> io.TextIOWrapper:
         raise UserError(f"{path} is larger than the limit of {max_bytes // 1024} KiB")
     if is_pipe and not data:
         raise UserError(f"cannot read {path}: it is a pipe with nothing in it")
-    return decode_file(io.BytesIO(data), "strict")
+    return data
 
 
 def listed_in(file: Path) -> Iterator[tuple[str, str]]:

@@ -17,6 +17,7 @@ from countermon.daemon.agent_target import AgentTarget
 from countermon.daemon.interface import Interface
 from countermon.daemon.local_target import LocalTarget
 from countermon.daemon.persistence.persister import Persister
+from countermon.daemon.plans import Plans
 from countermon.daemon.reports import host_report, interface_reports, source_report, totals_report
 from countermon.daemon.scrape import Scraper
 from countermon.daemon.target import Target
@@ -42,7 +43,8 @@ class Engine:
         self.config_error: str | None = None
         self.progress_ns = now_ns()
         self._started = False
-        self._scraper = Scraper(self.targets, self._daemon_rows)
+        self._plans = Plans(state_dir(config))
+        self._scraper = Scraper(self.targets, self._daemon_rows, self._plans)
         self._poller: SnmpPoller | None = None
         self.local = LocalTarget(config, self._wake_persister)
         self._agents = {agent.name: self._agent(agent.name) for agent in config.snmp.targets}
@@ -67,6 +69,7 @@ class Engine:
         self._persister.start()
         self._started = True
         self._point_poller()
+        self._load_plans()
 
     def stop(self) -> None:
         if self._poller:
@@ -100,6 +103,11 @@ class Engine:
             with target.lock:
                 target.configure(config)
         self._point_poller()
+        self._load_plans()
+
+    def _load_plans(self) -> None:
+        """Bad plans stop neither a start nor a reload, since counting matters more."""
+        self._plans.load(self.config.plans_file)
 
     def _point_poller(self) -> None:
         if self._agents and self._poller is None:
@@ -112,6 +120,10 @@ class Engine:
     def _deliver(self, poll: Poll) -> int | None:
         agent = self._agents.get(poll.target)
         return agent.deliver(poll) if agent else None
+
+    @property
+    def _refusal(self) -> str | None:
+        return self.config_error or self._plans.load_error
 
     def status(self) -> str:
         """One line for `systemctl status`."""
@@ -131,7 +143,7 @@ class Engine:
             parts.append(f"{up} of {len(self._agents)} SNMP targets up")
         troubles = {"local poll": self.local.schedule.error, "store": self._persister.error}
         parts += [f"{what} failing" for what, error in troubles.items() if error]
-        return "; ".join([*parts, "last reload refused"] if self.config_error else parts)
+        return "; ".join([*parts, "last reload refused"] if self._refusal else parts)
 
     # What is served.
 
@@ -144,7 +156,8 @@ class Engine:
             store_up=self._persister.error is None,
             store_failures_total=self._persister.failures,
             clock_steps_total=self.local.clock_steps,
-            config_last_reload_successful=self.config_error is None,
+            config_last_reload_successful=self._refusal is None,
+            plans_up=self._plans.are_up if self.config.plans_file else None,
         )
         return [({}, row), ({"version": __version__}, BuildRow())]
 
@@ -157,7 +170,7 @@ class Engine:
             sysfs=self.config.sysfs_name,
             sources=[source_report(target) for target in targets],
             store=Outcome(store_error is None, store_error),
-            config=Outcome(self.config_error is None, self.config_error),
+            config=Outcome(self._refusal is None, self._refusal),
             hosts=[host_report(target) for target in targets],
             interfaces=worst_first(interfaces),
         )
@@ -166,6 +179,9 @@ class Engine:
         totals = totals_report(self.local)
         self._persister.write_journal()
         return totals
+
+    def plans(self) -> bytes | None:
+        return self._plans.content()
 
     def healthy(self) -> bool:
         return now_ns() - self.progress_ns < STUCK_NS

@@ -8,6 +8,7 @@ from itertools import chain
 from countermon.clock import now_ns
 from countermon.daemon.accounts import Account
 from countermon.daemon.interface import Interface
+from countermon.daemon.plans import Plans
 from countermon.daemon.reports import host_report, source_report
 from countermon.daemon.target import Target
 from countermon.metrics.cached_text import CachedText, LabelledRow, labels
@@ -19,9 +20,13 @@ from countermon.report.model import VERDICTS
 
 class Scraper:
     def __init__(
-        self, targets: Callable[[], Sequence[Target]], daemon_rows: Callable[[], OwnRows]
+        self,
+        targets: Callable[[], Sequence[Target]],
+        daemon_rows: Callable[[], OwnRows],
+        plans: Plans,
     ) -> None:
-        self._targets, self._daemon_rows = targets, daemon_rows
+        self._targets, self._daemon_rows, self._plans = targets, daemon_rows, plans
+        self._plans_text = CachedText()
         self._rows: dict[Target, _TargetRows] = {}
         self._texts: dict[int, CachedText] = defaultdict(CachedText)  # by type of row
         self._registry = Registry(self._own_rows)
@@ -36,6 +41,7 @@ class Scraper:
             parts: list[bytes] = []
             for number, tables in enumerate(zip(*by_target, strict=True)):
                 parts += self._texts[number].render(list(chain(*tables)), openmetrics)
+            parts += self._plans_text.render(self._plans.rows, openmetrics)
             return b"".join([*parts, self._registry.render(openmetrics)])
 
     def _own_rows(self) -> OwnRows:

@@ -86,6 +86,15 @@ class GuestInfoRow(NamedTuple):
     guest_info: Annotated[int, "What the guest key stands for."] = 1
 
 
+class PlanRow(NamedTuple):
+    """This one is made in `daemon/plans.py`."""
+
+    guest_cycle_billed_bytes: Annotated[
+        int, "This host's part of the bytes that the guest's plan bills in the cycle under way."
+    ]
+    guest_quota_bytes: Annotated[int | None, "The quota of the guest's plan."]
+
+
 class UnattributedRow(NamedTuple):
     unattributed_bytes_total: Annotated[int, "Traffic, both ways, of vifs with no known guest."]
 
@@ -107,6 +116,7 @@ class DaemonRow(NamedTuple):
     store_failures_total: Annotated[int, "Writes to the store that failed."]
     clock_steps_total: Annotated[int, "Steps of the wall clock, which can misplace usage."]
     config_last_reload_successful: Annotated[bool, "0 if the last reload was refused."]
+    plans_up: Annotated[bool | None, "0 if usage cannot be held against plans_file."]
 
 
 class BuildRow(NamedTuple):

@@ -22,6 +22,9 @@ class Backend(Protocol):
     def totals(self) -> TotalsReport:
         """/api/v1/totals: the local interfaces' corrected totals, and how fresh they are."""
 
+    def plans(self) -> bytes | None:
+        """`plans_file` as it was at the last good load. Raises UserError if there was none."""
+
     def healthy(self) -> bool:
         """The poll loop is making progress."""
 

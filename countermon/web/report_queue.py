@@ -18,11 +18,11 @@ class ReportQueue:
         self._turns = asyncio.Semaphore(MAX_RUNNING)
         self._waiting = 0
 
-    async def run(self, arguments: Sequence[str], limits: Limits) -> Output:
+    async def run(self, arguments: Sequence[str], limits: Limits, plans: bytes | None) -> Output:
         """Closing the output ends its turn."""
         await self._wait_for_turn()
         try:
-            report = in_thread("web-usage", lambda: run_report(arguments, limits))
+            report = in_thread("web-usage", lambda: run_report(arguments, limits, plans))
         except RuntimeError:  # no thread to be had
             self._turns.release()
             raise

@@ -10,6 +10,7 @@ from countermon.config.model import Config
 from countermon.config.state_dir import state_dir
 from countermon.errors import ArgumentError, UserError
 from countermon.report_process import MIB, OUTPUT, LimitExceeded, Limits
+from countermon.web.backend import Backend
 from countermon.web.messages import Request, Response, plain
 from countermon.web.report_queue import WAIT_SECONDS, ReportQueue
 
@@ -77,14 +78,15 @@ REPORT_ROUTES = {
 }
 
 
-async def answer_report(request: Request, config: Config, queue: ReportQueue) -> Response:
+async def answer_report(request: Request, backend: Backend, queue: ReportQueue) -> Response:
     route = REPORT_ROUTES[request.path]
     try:
-        arguments, chosen = _command(route, request.query, config)
+        arguments, chosen = _command(route, request.query, backend.config)
     except ArgumentError as error:
         return plain(400, str(error))
     try:
-        output = await queue.run(arguments, route.limits)
+        plans = backend.plans() if route.takes_plans else None
+        output = await queue.run(arguments, route.limits, plans)
     except ArgumentError as error:
         return plain(400, _reworded(route, error))
     except LimitExceeded as error:
@@ -99,8 +101,6 @@ async def answer_report(request: Request, config: Config, queue: ReportQueue) ->
 
 def _command(route: ReportRoute, query: str, config: Config) -> tuple[list[str], Format]:
     flags = [f"--state.dir={state_dir(config).absolute()}"]
-    if route.takes_plans and config.plans_file:
-        flags.append(f"--plans={config.plans_file.absolute()}")
     known = (*route.words, *route.flags, *route.switches, "format")
     words, formats = [], []
     for key, value in parse_qsl(query, keep_blank_values=True):

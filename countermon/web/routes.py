@@ -72,7 +72,7 @@ class Routes:
             return USAGE_IS_OFF
         if config.web_usage == "auto" and not is_private:
             return USAGE_IS_UNGUARDED
-        return await answer_report(request, config, self._reports)
+        return await answer_report(request, self._backend, self._reports)
 
     def _metrics(self, openmetrics: bool) -> Response:
         content_type = negotiation.metrics_content_type(openmetrics)

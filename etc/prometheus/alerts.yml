@@ -143,3 +143,38 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: countermon on {{ $labels.instance }} refused its new config, and runs on the old.
+
+      - alert: CountermonPlansFailing
+        expr: countermon_plans_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: countermon on {{ $labels.instance }} cannot hold usage against its plans.
+
+  # A guest's part on a host that is rebooting still counts, hence last_over_time().
+  # A renamed guest then has two series on one host, hence max.
+  - name: countermon-quotas
+    rules:
+      - alert: CountermonQuotaNearlyUsed
+        expr: |
+          sum by (guest) (
+            max by (guest, job, instance) (last_over_time(countermon_guest_cycle_billed_bytes[30m]))
+          )
+          / on (guest) group_left (name) topk by (guest) (1, countermon_guest_quota_bytes)
+          >= 0.8 < 1
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Guest {{ or $labels.name $labels.guest }} has used {{ $value | humanizePercentage }} of its quota.
+
+      - alert: CountermonQuotaUsedUp
+        expr: |
+          sum by (guest) (
+            max by (guest, job, instance) (last_over_time(countermon_guest_cycle_billed_bytes[30m]))
+          )
+          / on (guest) group_left (name) topk by (guest) (1, countermon_guest_quota_bytes)
+          >= 1
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Guest {{ or $labels.name $labels.guest }} has used {{ $value | humanizePercentage }} of its quota.

@@ -241,3 +241,76 @@ tests:
           - exp_labels: {job: countermon, instance: "xen1:19232", severity: warning}
             exp_annotations:
               summary: "countermon on xen1:19232 refused its new config, and runs on the old."
+
+  - name: Plans that cannot be used warn
+    interval: 1m
+    input_series:
+      - series: 'countermon_plans_up{job="countermon", instance="xen1:19232"}'
+        values: 1 0x10
+    alert_rule_test:
+      - {alertname: CountermonPlansFailing, eval_time: 3m}
+      - alertname: CountermonPlansFailing
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: countermon, instance: "xen1:19232", severity: warning}
+            exp_annotations:
+              summary: "countermon on xen1:19232 cannot hold usage against its plans."
+
+  - name: A guest's hosts add up against one quota, through a host's reboot, until the cycle ends
+    interval: 1m
+    input_series:
+      - series: 'countermon_guest_cycle_billed_bytes{job="countermon", instance="xen1:19232", guest="6f1c", name="web1"}'
+        values: 500 500 500 stale 500 0
+      - series: 'countermon_guest_quota_bytes{job="countermon", instance="xen1:19232", guest="6f1c", name="web1"}'
+        values: 1000 1000 1000 stale 1000 1000
+      - series: 'countermon_guest_cycle_billed_bytes{job="countermon", instance="xen2:19232", guest="6f1c", name="web1"}'
+        values: 299 300 499 500 700 0
+      - series: 'countermon_guest_quota_bytes{job="countermon", instance="xen2:19232", guest="6f1c", name="web1"}'
+        values: 1000x5
+      - series: 'countermon_guest_cycle_billed_bytes{job="countermon", instance="xen2:19232", guest="free", name="free"}'
+        values: 9000x5
+    alert_rule_test:
+      - {alertname: CountermonQuotaNearlyUsed, eval_time: 0m}
+      - alertname: CountermonQuotaNearlyUsed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, guest: 6f1c, name: web1}
+            exp_annotations:
+              summary: "Guest web1 has used 80% of its quota."
+      - {alertname: CountermonQuotaUsedUp, eval_time: 2m}
+      - {alertname: CountermonQuotaNearlyUsed, eval_time: 3m}
+      - alertname: CountermonQuotaUsedUp
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, guest: 6f1c, name: web1}
+            exp_annotations:
+              summary: "Guest web1 has used 100% of its quota."
+      - alertname: CountermonQuotaUsedUp
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, guest: 6f1c, name: web1}
+            exp_annotations:
+              summary: "Guest web1 has used 120% of its quota."
+      - {alertname: CountermonQuotaUsedUp, eval_time: 5m}
+      - {alertname: CountermonQuotaNearlyUsed, eval_time: 5m}
+
+  - name: A renamed guest counts once
+    interval: 1m
+    input_series:
+      - series: 'countermon_guest_cycle_billed_bytes{job="countermon", instance="xen1:19232", guest="6f1c", name="web1"}'
+        values: 600 stale
+      - series: 'countermon_guest_quota_bytes{job="countermon", instance="xen1:19232", guest="6f1c", name="web1"}'
+        values: 1000 stale
+      - series: 'countermon_guest_cycle_billed_bytes{job="countermon", instance="xen1:19232", guest="6f1c", name="shop"}'
+        values: _ 600 900
+      - series: 'countermon_guest_quota_bytes{job="countermon", instance="xen1:19232", guest="6f1c", name="shop"}'
+        values: _ 1000 1000
+    alert_rule_test:
+      - {alertname: CountermonQuotaUsedUp, eval_time: 1m}
+      - {alertname: CountermonQuotaNearlyUsed, eval_time: 1m}
+      - alertname: CountermonQuotaNearlyUsed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, guest: 6f1c, name: shop}
+            exp_annotations:
+              summary: "Guest shop has used 90% of its quota."

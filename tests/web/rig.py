@@ -50,6 +50,9 @@ class FakeBackend:
     def totals(self):
         return SimpleNamespace(**self.totals_document)
 
+    def plans(self):
+        return self.config.plans_file and self.config.plans_file.read_bytes()
+
     def healthy(self):
         return self.well
 

@@ -41,7 +41,7 @@ def test_usage_is_the_commands_json_with_the_configs_plans(server, backend, stat
         ("web1", 700, 0.75),
     ]
     flags = "--month=2024-03", "--json", f"--plans={plans}", "--", "web1", "--csv"
-    assert answer.body.decode() == ask("usage", state, *flags).out
+    assert answer.body.decode() == ask("usage", state, *flags).out.replace(str(plans), "plans_file")
     over = get(server, f"/api/v1/usage?{MONTH}&over=50%25")  # the command exits 1
     assert [row["guest"] for row in json.loads(over.body)["usage"]] == ["web1"]
 
@@ -100,9 +100,9 @@ def test_a_fault_of_the_host_and_too_large_a_question_are_told_apart(
     for target in (f"/api/v1/usage?{MONTH}", "/api/v1/snapshot"):
         answer = get(server, target)
         assert answer.status == 422 and b"MiB of output" in answer.body
-    backend.config = replace(backend.config, plans_file=tmp_path / "absent.csv")
+    backend.config = replace(backend.config, state_dir=tmp_path / "absent")
     answer = get(server, "/api/v1/usage")
-    assert answer.status == 500 and b"absent.csv" in answer.body
+    assert answer.status == 500 and b"absent" in answer.body
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ class Reports:
         self.path.write_bytes(bytes(size))
         monkeypatch.setattr(report_queue, "run_report", self.run)
 
-    def run(self, arguments, _):
+    def run(self, arguments, *_):
         self.started.append(arguments)
         self.go.wait()
         return Output(self.path, 0, [])
