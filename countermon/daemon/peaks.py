@@ -1,8 +1,11 @@
 """Keeps each interface's rate history and week of peaks, and finds the peak to judge by."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from math import ceil
 
 from countermon.core.reading import SECOND_NS, SIDES
+from countermon.core.readout import seconds_to_wrap
+from countermon.core.risk import WARNING_RISK, advised_interval_seconds
 from countermon.daemon.interface import Interface
 from countermon.daemon.week_peaks import LEAST_BYTES_PER_SECOND, WINDOWS_NS, WeekPeaks
 
@@ -56,3 +59,28 @@ def highest_peaks(
             peaks.append(recent[side])
             times.append(now if recent[side] >= LEAST_BYTES_PER_SECOND else None)
     return peaks, times
+
+
+def safe_seconds_in_bursts(
+    interface: Interface,
+    peaks: Sequence[float],
+    interval_ns: int,
+    time_ns: int,
+    wall_offset_ns: int,
+) -> float | None:
+    """A shorter interval meets higher peaks than `peaks`, which are means over `interval_ns`.
+
+    Gives the safe interval at those, if the interval that `peaks` suggest would not do.
+    """
+    rx, tx = interface.tracker.state.directions
+    safe = seconds_to_wrap((peaks[0], peaks[1]), rx.bits, tx.bits)
+    if safe * WARNING_RISK >= interval_ns / SECOND_NS:
+        return None
+    in_bursts = None
+    while True:  # until the advice holds at its own peak
+        advised = advised_interval_seconds(in_bursts or safe)
+        higher, _ = highest_peaks(interface, ceil(advised * SECOND_NS), time_ns, wall_offset_ns)
+        shorter = seconds_to_wrap((higher[0], higher[1]), rx.bits, tx.bits)
+        if shorter * WARNING_RISK >= advised:
+            return in_bursts
+        in_bursts = shorter

@@ -7,7 +7,7 @@ from countermon.clock import now_ns
 from countermon.core.reading import SECOND_NS
 from countermon.daemon import rate_history
 from countermon.daemon.interface import Interface
-from countermon.daemon.peaks import highest_peaks
+from countermon.daemon.peaks import highest_peaks, safe_seconds_in_bursts
 from countermon.daemon.target import Target
 from countermon.report.interface import interface_report
 from countermon.report.model import (
@@ -70,10 +70,11 @@ def _report(target: Target, interface: Interface, interval_ns: int | None) -> In
     latest = interface.mark(polled_ns)
     peaks = None  # the daemon's own interval follows the traffic, so the recent ones judge that
     times: list[int | None] = [None, None]
+    in_bursts = None
     if interval_ns:
-        peaks, times = highest_peaks(
-            interface, interval_ns, polled_ns, target.outbox.wall_offset_ns
-        )
+        offset_ns = target.outbox.wall_offset_ns
+        peaks, times = highest_peaks(interface, interval_ns, polled_ns, offset_ns)
+        in_bursts = safe_seconds_in_bursts(interface, peaks, interval_ns, polled_ns, offset_ns)
     report = interface_report(
         tracker,
         device=interface.device,
@@ -95,6 +96,7 @@ def _report(target: Target, interface: Interface, interval_ns: int | None) -> In
         guest_uuid=owner.uuid if owner else None,
         history=interface.history.rates(latest),
         history_step_seconds=rate_history.STEP_NS // SECOND_NS,
+        burst_safe_interval_seconds=in_bursts,
     )
     return report
 

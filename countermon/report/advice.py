@@ -6,11 +6,8 @@ from collections.abc import Iterator, Sequence
 from countermon.core import risk
 from countermon.core.physics import LATE_VALUE_NS, NARROW_BITS, WIDE_BITS
 from countermon.core.reading import SECOND_NS, SIDE_NAMES
-from countermon.report.model import CounterReport, InterfaceReport
+from countermon.report.model import CounterReport, DaemonDetails, InterfaceReport
 from countermon.units import format_duration, format_rate
-
-USUAL_INTERVALS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300)
-"""Seconds that pollers are set to."""
 
 
 def evidence(entry: InterfaceReport) -> Iterator[str]:
@@ -98,13 +95,16 @@ def _shorter_interval(entry: InterfaceReport, at_risk: Sequence[CounterReport]) 
         return
     if any(counter.hidden_wraps for counter in at_risk) and safe > entry.interval_seconds:
         yield "Close the gaps between readings."
-    longest, allows = safe * risk.WARNING_RISK, f"the peak allows {format_duration(safe)}"
-    if longest >= entry.interval_seconds:
+    if safe * risk.WARNING_RISK >= entry.interval_seconds:
         return
+    allows = f"the peak allows {format_duration(safe)}"
+    if isinstance(entry.details, DaemonDetails) and entry.details.burst_safe_interval_seconds:
+        safe = entry.details.burst_safe_interval_seconds
+        allows = f"shorter bursts allow only {format_duration(safe)}"
     if entry.source == "snmp" and safe <= LATE_VALUE_NS / SECOND_NS:
         yield f"Run `countermon run` on that host: {allows}, and snmpd caches for 3 s."
     else:
-        advised = max((each for each in USUAL_INTERVALS if each <= longest), default=longest)
+        advised = risk.advised_interval_seconds(safe)
         yield f"Poll every {format_duration(advised)} or faster; {allows}."
 
 

@@ -84,6 +84,7 @@ class DaemonDetails:
     guest_uuid: str | None
     history: list[int]
     history_step_seconds: int
+    burst_safe_interval_seconds: float | None = None
 
 
 @dataclass(kw_only=True)

@@ -3,6 +3,8 @@
 import pytest
 
 from countermon.daemon.week_peaks import WeekPeaks
+from countermon.report.advice import remedies
+from countermon.units import format_duration
 from tests.simulator import MBIT, Interface
 
 DAY = 86_400
@@ -26,7 +28,7 @@ class Guest:
         self.run(days * DAY, 0, step=DAY // 4)
 
     def peak(self, interval=300):
-        (entry,) = self.rig.engine.report([], interval * 10**9).interfaces
+        (entry,) = self.rig.engine.report([], round(interval * 10**9)).interfaces
         rx = entry.rx_bytes
         return entry.status, rx.peak_bytes_per_second / MBIT, rx.peak_timestamp_seconds
 
@@ -75,6 +77,20 @@ def test_a_short_burst_is_a_mean_over_the_interval_that_is_judged(guest, interva
     guest.run(40, 900, step=1)
     guest.run(2400, 0, step=20)
     assert guest.peak(interval)[1] == pytest.approx(900 * min(40 / interval, 1), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "mbit", "advised"),
+    [(600, 400, 30), (60, 2000, 5), (20, 4000, 2), (4, 20_000, 0.5)],
+)
+def test_the_advised_interval_holds_in_the_burst(guest, seconds, mbit, advised):
+    """Over five minutes each is 400 Mbit/s or less. 2 GiB takes 43, 8.6, 4.3 and 0.86 s."""
+    guest.run(1000, 0, step=100)
+    guest.run(seconds, mbit, step=seconds // 20 or 1)
+    guest.run(1400, 0, step=20)
+    (entry,) = guest.rig.engine.report([], 300 * 10**9).interfaces
+    assert next(remedies(entry)).startswith(f"Poll every {format_duration(advised)} or faster")
+    assert guest.peak(advised)[0] == "ok"
 
 
 def test_a_quiet_guest_keeps_nothing(rig, guest):
