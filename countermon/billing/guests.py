@@ -98,9 +98,12 @@ class Guests:
         return self.of[found[-1]] if found else None
 
     def other_names(self, sources: Sequence[Source], period: Period) -> list[str]:
-        """Those under which these UUIDs ran in the period, outside of these sources."""
+        """Those under which these guests ran in the period, outside of these sources."""
         own = set(sources)
         others = [s for uuid in _uuids(sources) for s in self._by_uuid[uuid] if s not in own]
+        # Whoever had the key only in another period is a stranger to this one.
+        if others and (uuids := _uuids(self._were_there(sources, period))):
+            others = [source for source in others if source.series.uuid.lower() in uuids]
         return sorted({source.series.name for source in self._were_there(others, period)})
 
     def _bearers(self, sources: list[Source], period: Period) -> list[Source]:

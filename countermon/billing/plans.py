@@ -120,7 +120,7 @@ class _Reader:
         if header.separator == SPACES:
             if row.in_order[0] in ("#", "##"):
                 return False
-        elif len(row.in_order) == len(header.titles) and " " not in row.in_order[0]:
+        elif len(row.in_order) == len(header.titles) and row.in_order[0][:2] != "# ":
             return True
         try:
             self.plan(row)

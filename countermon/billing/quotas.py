@@ -26,8 +26,12 @@ _UNIT = re.compile(
     r"([kmgtp]i?(b|o|bytes?)|(kilo|mega|giga|tera)(bytes?)?|gigs?)(\W.*)?|[mgt]i?", re.I
 )
 _UNCLEAR = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+_GROUPED = re.compile(r"([1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\2[0-9]{3})*)(?!\2)([.,]\d+)?")
 
 LEAST_PLAIN_BYTES = 10**6
+"""A smaller quota has probably lost its unit."""
+
+LEAST_BYTES_BESIDE_A_UNIT = 10**9
 """A smaller number, with a unit somewhere else in its row, was not meant as bytes."""
 
 
@@ -53,6 +57,8 @@ class Quotas:
             number := match[1].strip()
         ):
             self._decimal_marks.update(re.findall(r"^[0-9]*([.,])[0-9]+$", number))
+            if grouped := _GROUPED.fullmatch(number):
+                self._decimal_marks.update("," if grouped[2] == "." else (grouped[3] or "")[:1])
 
     def of(self, row: Row) -> int | None:
         text = without_exponent(row[self._column])
@@ -66,7 +72,7 @@ class Quotas:
             return parse_size(number + unit) or None
         octets = parse_size(re.sub(r"\.0+$", "", number))
         stray = next(filter(_UNIT.fullmatch, row.in_order), None)
-        if stray and 0 < octets < LEAST_PLAIN_BYTES:
+        if stray and 0 < octets < LEAST_BYTES_BESIDE_A_UNIT:
             raise UserError(
                 f"the quota {text} has no unit, and {stray!r} is in another column; "
                 "write them in one cell, like 500GB, or call that column 'unit'"
@@ -97,16 +103,13 @@ class Quotas:
                     "write it without the mark, or with fewer decimals"
                 )
             return text
-        grouped = re.fullmatch(
-            r"([1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\2[0-9]{3})*)(?!\2)([.,]\d+)?", text
-        )
-        if grouped:
+        if grouped := _GROUPED.fullmatch(text):
             text = grouped[1].replace(grouped[2], "") + (grouped[3] or "")
         return text.replace(",", ".")
 
 
 def without_exponent(text: str) -> str:
     """A spreadsheet saves 1000000000000 as 1E+12. With five decimals it has lost digits."""
-    if re.fullmatch(r"[0-9](?:[.,][0-9]{1,4})?[eE]\+?[0-9]{1,2}", text):
+    if re.fullmatch(r"[0-9](?:[.,][0-9]{1,4})?[eE][+-]?[0-9]{1,2}", text):
         return f"{Decimal(text.replace(',', '.')).normalize():f}"
     return text

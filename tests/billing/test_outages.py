@@ -143,6 +143,15 @@ def test_a_closed_month_keeps_its_owner_when_the_name_goes_to_another(tmp_path):
     assert any("stood for 2 UUIDs" in each for each in report("usage", tmp_path)["warnings"])
 
 
+def test_a_closed_month_gets_no_warning_about_its_names_next_owner(tmp_path):
+    march = [span(n, MARCH, 5, name=n, uuid=uuid) for n, uuid in (("web", ONE), ("new", TWO))]
+    write(tmp_path, [*march, span("web", APRIL, 7, name="web", uuid=TWO)], now=APRIL + DAY)
+    (tmp_path / "plans.csv").write_text("guest\nweb\n")
+    found = report("usage", tmp_path, "--month=2024-03", "--plans", tmp_path / "plans.csv")
+    assert {row["uuid"]: row["billed_bytes"] for row in found["usage"]} == {ONE: 5, TWO: None}
+    assert not found["warnings"]
+
+
 @pytest.mark.parametrize("keys", [("web", "web"), (ONE, TWO)])
 def test_the_old_customers_plan_leaves_the_name_to_the_new_one(tmp_path, keys):
     old = span(keys[0], APRIL - HOUR, 8, length=2 * HOUR, name="web", uuid=ONE)

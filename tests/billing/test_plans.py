@@ -148,6 +148,7 @@ def test_an_unclear_plan_is_refused_with_its_line(tmp_path, row, cause):
         ),
         ("guest,quota,country\na,500000000000,GB\nb,5TB,GB\n", {"a": 5e11, "b": 5e12}),
         ("guest,Quota (GB)\na,1.250\nb,0.500\n", {"a": 1.25e9, "b": 5e8}),
+        ("guest,Quota (GB)\na,5E-01\n", {"a": 5e8}),
         ("guest,Quota in TB\na,1.250\n", {"a": 1.25e12}),
     ],
 )
@@ -167,6 +168,9 @@ def test_cells_that_a_spreadsheet_wrote_are_read_as_meant(tmp_path, text, expect
         ("guest,quota\n#ÜBERLAUF!,1GB\n", "formula that failed"),
         ("guest,quota,per\na,2,T\n", "another column"),
         ("guest,quota,per\na,500,GB per calendar month\n", "another column"),
+        ("guest,quota,per\na,2000000,MB\n", "another column"),
+        ("guest,Quota (GB)\na,1.000\nb,2.5\nc,1.000.000\n", "thousands or a fraction"),
+        ('guest,Quota (TB)\na,1.000\nb,"1 250,5"\n', "thousands or a fraction"),
         ("guest,Quota (GB),size\na,2,TB\n", "two units"),
         ("guest;quota\n#NV;1GB\n", "formula that failed"),
         ("quota,guest\n#DIV/0!,a\n", "not a quota"),
@@ -192,7 +196,7 @@ def test_a_comment_that_may_be_a_plan_gets_a_warning(tmp_path):
     assert "line 2, 4: a plan that starts with # is skipped" in warning
 
 
-@pytest.mark.parametrize("row", ["#,a,1GB", "#-12,a,1GB", "# Acme,a,1GB", "#A17,a,#N/A"])
+@pytest.mark.parametrize("row", ["#,a,1GB", "#-12,a,1GB", "# Acme,a,1GB", "#17 Acme,a,#N/A"])
 def test_no_row_of_a_spreadsheet_is_dropped_in_silence(tmp_path, row):
     text = f"id,guest,quota\n{row}\n## 2,b,1GB\n# old plans, see the wiki, page 2\n"
     plans, warnings = read_plans(plans_file(tmp_path, text))
