@@ -185,3 +185,19 @@ def test_a_plan_follows_its_guest_through_a_change_of_guest_key(rig):
     (rig.folder / "plans.csv").write_text("guest\nweb\n")
     billed = [month(rig, m, "--plans", rig.folder / "plans.csv")[0]["web"] for m in ("03", "04")]
     assert [row["billed_bytes"] for row in billed] == [800, 1000]
+
+
+def test_an_outage_over_a_nightly_backup_does_not_raise_the_percentile(rig):
+    rig.tree.set("vif1.0", ifindex=3, rx_bytes=WIDE, tx_bytes=WIDE)
+    rig.name(web=(3, "vif1.0"))
+    rig.start(interval_ns=300 * SECOND)
+    moved, one_mbit_slot = 0, 10**6 * 300 // 8
+    for slot in range(280):
+        moved += one_mbit_slot * (1000 if 24 <= slot < 36 else 1)
+        rig.wait(300)
+        if not 10 <= slot < 10 + 8 * 12:
+            rig.tree.set("vif1.0", rx_bytes=WIDE + moved)
+            rig.poll(seconds=0)
+    rows, warnings = month(rig, "03")
+    assert (rows["web"]["sent_bytes"], rows["web"]["sent_p95_bits_per_second"]) == (moved, 10**6)
+    assert rows["web"]["unwatched_slots"] > 8 * 12 and "that took 97 slots" in warnings
