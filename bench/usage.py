@@ -2,7 +2,7 @@
 
 python -m bench.usage [--dir DIR] [--scale 0.1]
 
-Needs 2 GB in DIR. Each answer is checked against sums and sorts of the generated slots.
+Needs 3 GB in DIR. Each answer is checked against sums and sorts of the generated slots.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import date
 from pathlib import Path
 
@@ -25,6 +25,8 @@ from countermon.store.layout import AMOUNT_COLUMNS, DAY_MS, DAY_SLOTS, FILE_NAME
 from countermon.store.packing import pack
 from countermon.store.records import Batch, GuestName, Span
 from countermon.store.writer import StoreWriter
+from tests.rigs.processes import daemon
+from tests.rigs.sysfs_tree import SysfsTree
 
 MONTH = "2025-12"
 LAST_DAY = (date(2025, 12, 31) - date(1970, 1, 1)).days
@@ -109,9 +111,10 @@ def check(output: bytes, guests: int) -> None:
             assert abs(row[f"{side}_p95_bits_per_second"] - truth) < 0.01
 
 
-def measure(title: str, stores: Sequence[Path], guests: int, required_seconds: int) -> bool:
+def measure(title: str, stores: Sequence[str], guests: int) -> float:
+    """`stores` are flags. Gives the median."""
     command = [sys.executable, "-m", "countermon", "usage", f"--month={MONTH}", "--timezone=UTC"]
-    command += [f"--state.dir={store}" for store in stores]
+    command += stores
     check(subprocess.check_output([*command, "--json"]), guests)
     seconds = []
     for _ in range(RUNS):
@@ -119,17 +122,36 @@ def measure(title: str, stores: Sequence[Path], guests: int, required_seconds: i
         subprocess.check_output(command)
         seconds.append(time.perf_counter() - start)
     median = statistics.median(seconds)
+    print(f"{title}: median {median:.2f} s of {RUNS} runs")
+    return median
+
+
+def from_files(title: str, stores: Sequence[Path], guests: int) -> float:
     megabytes = sum((store / FILE_NAME).stat().st_size for store in stores) / 1e6
-    print(
-        f"{title} ({megabytes:.0f} MB): median {median:.2f} s of {RUNS} runs, "
-        f"{median / required_seconds:.2f}x the limit of {required_seconds} s"
-    )
-    return median < required_seconds
+    return measure(f"{title} ({megabytes:.0f} MB)", [f"--state.dir={s}" for s in stores], guests)
+
+
+def from_daemons(folder: Path, stores: Sequence[Path], guests: int) -> float:
+    """The daemons share this machine's cores, which those of a real fleet do not."""
+    no_interfaces = f"--path.sysfs={SysfsTree(folder / 'sys').root}"
+    with ExitStack() as stack:
+        urls = []
+        for store in stores:
+            (config := store.with_suffix(".yml")).write_text(f"host_name: {store.name}\n")
+            flags = f"--config.file={config}", f"--state.dir={store}", no_interfaces
+            urls.append(f"--url={stack.enter_context(daemon(*flags)).url}")
+        return measure(f"The same from {len(stores)} daemons", urls, guests)
+
+
+def is_within(seconds: float, limit: float) -> bool:
+    print(f"  {seconds / limit:.2f}x the limit of {limit:.1f} s")
+    return seconds < limit
 
 
 def one_host(folder: Path, guests: int) -> bool:
     make_store(folder / "xen", dict.fromkeys(range(guests), YEAR_DAYS))
-    return measure(f"A month for {guests} guests out of a year", [folder / "xen"], guests, 2)
+    title = f"A month for {guests} guests out of a year"
+    return is_within(from_files(title, [folder / "xen"], guests), 2)
 
 
 def fleet(folder: Path, guests: int, hosts: int = 20) -> bool:
@@ -143,7 +165,11 @@ def fleet(folder: Path, guests: int, hosts: int = 20) -> bool:
     stores = [folder / f"xen{host}" for host in range(hosts)]
     for store, days_of in zip(stores, stays, strict=True):
         make_store(store, days_of)
-    return measure(f"A month for {guests} guests over {hosts} stores", stores, guests, 10)
+    files = from_files(f"A month for {guests} guests over {hosts} stores", stores, guests)
+    files_are_fast = is_within(files, 10)
+    daemons = from_daemons(folder, stores, guests)
+    print(f"  {daemons / files:.2f}x the time from files")
+    return is_within(daemons, max(10, 5 * files)) and files_are_fast
 
 
 def main() -> int:
