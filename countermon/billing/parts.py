@@ -43,7 +43,7 @@ class Part:
 
     def was_there(self, period: Period) -> bool:
         """Not so if it was only first seen later, at the end of a gap."""
-        return bool(self.watched.any()) or any(
+        return any(map(np.any, self.watched)) or any(
             gap.shares[:, gap.columns(period)].any()
             or (gap.overlap_ms(period) > 1 and not gap.is_arrival)
             or (gap.is_arrival and gap.end_ms < period.end_ms)

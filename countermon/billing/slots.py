@@ -1,9 +1,9 @@
 """Reads a guest's slots and gaps from the stores, as arrays."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from countermon.store.layout import (
     SLOT_MS,
 )
 from countermon.store.packing import checked, inflate
-from countermon.store.reader import StoredGap
+from countermon.store.reader import RECENT_COLUMNS, StoredGap
 
 _WORD = np.dtype("<i8")
 _PADDING = bytes(_WORD.itemsize)
@@ -143,8 +143,8 @@ class SlotReader:
         return packed, recent[(recent[:, 0] >= period.start_ms) & (recent[:, 0] < period.end_ms)]
 
 
-def _by_series(rows: Iterable[tuple[int, ...]]) -> dict[int, Array]:
-    table = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 2 + len(AMOUNTS))
+def _by_series(rows: "array[int]") -> dict[int, Array]:
+    table = np.frombuffer(rows, np.int64).reshape(-1, RECENT_COLUMNS)
     table = table[table[:, 0].argsort()]
     series, starts = np.unique(table[:, 0], return_index=True)
     return dict(zip(series.tolist(), np.split(table[:, 1:], starts)[1:], strict=True))

@@ -4,8 +4,10 @@ import json
 import os
 import sqlite3
 import time
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +18,8 @@ from countermon.store.errors import DamageError
 from countermon.store.flush import Flush, request_flush
 from countermon.store.gap_log import MAX_GAP_AMOUNT, MAX_GAP_MS
 from countermon.store.records import Incident, StoredEvent
-from countermon.store.usage_log import check_recent
+
+RECENT_COLUMNS = 2 + len(layout.AMOUNTS)
 
 
 class Series(NamedTuple):
@@ -160,10 +163,12 @@ class StoreReader:
         rows = self._select("dropped_events", (str, str, int, int, int))
         return sorted(Dropped(*row) for row in rows)
 
-    def recent(self) -> Iterator[tuple[int, ...]]:
-        """The series, a time in the slot, and `AMOUNTS`. Read all of it, under `reading`."""
-        check_recent(self.db)
-        return self._checksums.rows("recent")
+    def recent(self) -> "array[int]":
+        """Row after row: the series, a time in the slot, and `AMOUNTS`. Call it under `reading`."""
+        try:
+            return array("Q", chain.from_iterable(self._checksums.rows("recent")))
+        except (TypeError, OverflowError):
+            raise DamageError("an amount of usage is out of range") from None
 
     def days(self, series: int, first_day: int, last_day: int) -> list[tuple[Any, ...]]:
         """The day, and a packed cell for each of `AMOUNTS`. Call it under `reading`."""
@@ -174,7 +179,7 @@ class StoreReader:
         times = [self.committed_ms, *(event[1] for event in self._events())]
         times += [gap.start_ms for gap in self.gaps()]
         with self.reading():
-            times += [row[1] for row in self.recent()]
+            times += self.recent()[1::RECENT_COLUMNS]
             if (day := self._checksums.first_day()) is not None:
                 times.append(day * layout.DAY_MS)
         return min(times)

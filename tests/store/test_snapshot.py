@@ -46,7 +46,7 @@ def test_days_that_were_left_out_are_fetched_once_they_are_read(state):
 def test_what_is_packed_between_two_fetches_counts_once(state):
     last = APRIL // DAY - 1
     with fetched(state, range(0), []) as store:
-        assert [row[1] // DAY for row in store.recent()] == [last]
+        assert [time_ms // DAY for time_ms in store.recent()[1::9]] == [last]
         write(state, [span("web1", APRIL + DAY, 1)], now=APRIL)
         with closing(StoreReader(state)) as now:
             assert days_in(now, last, last) == [last]
