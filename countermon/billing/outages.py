@@ -57,7 +57,9 @@ class Outages:
         self._watched[host] = np.union1d(self._watched.get(host, near), near)
 
     def _note_crossing(self, guest: str, host: str, gap: Gap, period: Period) -> None:
-        edges = [edge for edge in period if gap.start_ms + 1 < edge < gap.end_ms - 1]
+        # One first seen on the very edge has its bytes in the slot after it.
+        end_ms = gap.slots.end_ms if gap.is_arrival else gap.end_ms - 1
+        edges = [edge for edge in period if gap.start_ms + 1 < edge < end_ms]
         if edges and (whole := int(gap.shares[TOTALS].sum())):
             guests = self._crossings[host, edges[0], gap.is_arrival]
             before = guests.get(guest, Crossing())

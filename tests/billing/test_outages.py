@@ -78,6 +78,14 @@ def test_a_guest_created_in_an_outage_is_not_billed_before_it_was_seen(rig):
     assert april["new"]["sent_p95_bits_per_second"] == 0
 
 
+def test_a_guest_first_seen_at_midnight_gets_the_warning_too(tmp_path):
+    born = span("new", APRIL, 5, length=0, covered_ms=0, gap_from_ms=APRIL - HOUR)
+    write(tmp_path, [born], now=APRIL + DAY)
+    for name in "03", "04":
+        warnings = report("usage", tmp_path, f"--month=2024-{name}")["warnings"]
+        assert any("new moved 5 B" in each for each in warnings)
+
+
 def test_a_guest_destroyed_in_an_outage_is_in_doubt_throughout(rig):
     a_day_at_max_rate = 86400 * 25 * 10**9 // 8
     for rows, _ in two_days_down(rig, lambda: rig.tree.remove("vif1.0")):
