@@ -34,6 +34,19 @@ FEW_PACKETS = (NARROW_MODULUS - MOST_SKEW_BYTES) // LARGEST_PACKET_BYTES
 """So few packets cannot hold a wrap, however long the step."""
 
 
+def nothing_in_doubt(state: TrackerState) -> bool:
+    if state.waiting or state.former_levels:
+        return False
+    if state.limit.exceeded or state.age_ns or state.hints.carrier == 0:
+        return False
+    for direction, value in zip(state.directions, state.values[BYTES:], strict=False):
+        if direction.estimator.open or direction.frozen_steps or not direction.packets_usable:
+            return False
+        if value is None and direction.present:
+            return False
+    return state.believed
+
+
 class FastPath:
     __slots__ = (
         "_absent",
@@ -58,16 +71,7 @@ class FastPath:
     @classmethod
     def open(cls, state: TrackerState, settings: Settings) -> "FastPath | None":
         """None while anything is in doubt."""
-        if state.waiting or state.former_levels:
-            return None
-        if state.in_gap or state.limit.exceeded or state.age_ns or state.hints.carrier == 0:
-            return None
-        for direction, value in zip(state.directions, state.values[BYTES:], strict=False):
-            if direction.estimator.open or direction.frozen_steps or not direction.packets_usable:
-                return None
-            if value is None and direction.present:
-                return None
-        return cls(state, settings) if state.believed else None
+        return cls(state, settings) if not state.in_gap and nothing_in_doubt(state) else None
 
     def __init__(self, state: TrackerState, settings: Settings) -> None:
         values = state.values

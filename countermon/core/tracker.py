@@ -28,6 +28,8 @@ from countermon.core.physics import LATE_VALUE_NS, LONGEST_CACHE_NS, TOP_VALUES
 from countermon.core.rate_limit import RateLimit
 from countermon.core.rates import new_rates
 from countermon.core.reading import BYTES, ERRORS, Reading, Values
+from countermon.core.runs import FEWEST_STEPS, may_run, take_run
+from countermon.core.series import Series
 from countermon.core.settings import Settings
 from countermon.core.state import TrackerState, numbers
 from countermon.core.step import Step, is_cached
@@ -77,6 +79,25 @@ class Tracker:
 
     def update_many(self, readings: Iterable[Reading]) -> list[Event]:
         return [event for reading in readings for event in self.update(reading)]
+
+    def update_series(self, series: Series) -> None:
+        """A cheaper `update_many`, for a caller that needs no events."""
+        row, rows, reach = 0, len(series.times_ns), len(series.times_ns)
+        while row < rows:
+            end, taken = min(row + reach, rows), 0
+            may_try = end - row >= FEWEST_STEPS and self.started and not self._on_step
+            if may_try and may_run(self.state, self.settings, series):
+                if taken := take_run(self.state, self.settings, series, row, end):
+                    self._open_fast_path()
+                # Where runs are short, look less far ahead; where they fail, try less often.
+                reach = 4 * taken + FEWEST_STEPS
+                alone = 1 if taken >= FEWEST_STEPS else FEWEST_STEPS
+            else:
+                alone = 1
+            row += taken
+            for _ in range(min(alone, rows - row) if row < end else 0):
+                self.update(series.reading(row))
+                row += 1
 
     def grow(self, stood_until_ns: int, time_ns: int, values: Values) -> bool:
         """A cheaper `stand_until` and `update`, for all the counters under the same hints.

@@ -1,0 +1,287 @@
+"""The fast path for a recorded series: a run of plain steps is counted at once.
+
+A step is plain if the rules would leave WENT_ON alone for it. Besides growth, that is a wrap of a
+counter that has wrapped before, and a step with room for hidden wraps where none would be
+estimated. A run ends before any other step, which the rules then judge. It leaves the state as
+`booking.py` would, and a property test holds the two to the same results.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress, count, repeat
+from operator import lt, ne, sub
+
+from countermon.core.estimate import STEADY_STEPS, Estimator
+from countermon.core.evidence import SMALL_RISE, STALE_BYTES
+from countermon.core.explanations import CHANCE_BYTES
+from countermon.core.fast_path import nothing_in_doubt
+from countermon.core.minor_counters import MOST_ERRORS
+from countermon.core.physics import (
+    ETHERNET_FRAME_BYTES,
+    LARGEST_PACKET_BYTES,
+    LONGEST_CACHE_NS,
+    MOST_SKEW_BYTES,
+    NARROW_BITS,
+    NARROW_MODULUS,
+    SKEW_NS,
+    SMALLEST_PACKET_BYTES,
+    TOP_VALUES,
+    UNREACHABLE_VALUE,
+    WIDE_BITS,
+)
+from countermon.core.reading import BYTES, PACKETS, SECOND_NS, SIDES
+from countermon.core.series import Series
+from countermon.core.settings import Settings
+from countermon.core.state import TrackerState
+from countermon.core.step import is_cached
+from countermon.core.traffic import BURST
+from countermon.core.width import LASTING_SHORTAGE
+
+FEWEST_STEPS = 8
+"""A shorter run would cost more to set up than it saves."""
+
+UNSUSPECTED_PACKETS = NARROW_MODULUS // ETHERNET_FRAME_BYTES
+"""So few packets in a step never suggest that a wrap hid in it."""
+
+
+def may_run(state: TrackerState, settings: Settings, series: Series) -> bool:
+    """Nothing is in doubt, and the series goes on under the same hints, with no cache."""
+    values, due_ns = state.values, state.restart_due_ns
+    return (
+        nothing_in_doubt(state)
+        and (due_ns is None or due_ns < state.time_ns)
+        and series.hints == state.hints
+        and not is_cached(settings, state.reading)
+        and [each is None for each in series.columns] == [each is None for each in values]
+        and any(values[BYTES + side] is not None for side in SIDES)
+        # Packets that stand at zero beside bytes are not being counted at all.
+        and not any(values[BYTES + side] and values[PACKETS + side] == 0 for side in SIDES)
+    )
+
+
+def take_run(state: TrackerState, settings: Settings, series: Series, start: int, end: int) -> int:
+    """Count the plain steps with which these rows begin. Gives their number."""
+    steps = _Steps(state, settings, series, start, end)
+    sides = [_Side(steps, side) for side in SIDES if steps.columns[BYTES + side]]
+    for side in sides:
+        steps.count = side.learn_while_plain(steps.count)
+    unexpected = sorted(step for side in sides for step in side.unexpected)
+    steps.count = next(
+        (step for step in unexpected if step < steps.count and not _confirmed(steps, sides, step)),
+        steps.count,
+    )
+    if steps.count:
+        _book(steps, sides)
+    return steps.count
+
+
+def _first(flags: "map[bool]", otherwise: int) -> int:
+    return min(next(compress(count(), flags), otherwise), otherwise)
+
+
+def _rises(values: Sequence[int]) -> list[int]:
+    return list(map(sub, values[1:], values))
+
+
+class _Steps:
+    """What both directions share. Step n leads from value n of a column to value n + 1."""
+
+    def __init__(
+        self, state: TrackerState, settings: Settings, series: Series, start: int, end: int
+    ) -> None:
+        self.state, self.settings = state, settings
+        self.count = end - start  # of the steps that may yet be plain
+        self.times_ns = [state.time_ns, *series.times_ns[start:end]]
+        self.columns = [
+            [value or 0, *column[start:end]] if column else []
+            for value, column in zip(state.values, series.columns, strict=True)
+        ]
+        self.elapsed_ns = _rises(self.times_ns)
+        self.falls: set[int] = set()
+        minor = dict(enumerate(self.columns))
+        for side in SIDES:
+            if values := minor.pop(BYTES + side):
+                self.falls.update(compress(count(), map(lt, values[1:], values)))
+                del minor[PACKETS + side]  # they are weighed against the bytes
+        for values in minor.values():
+            if values and values.count(values[0]) < len(values):
+                sound = map(range(MOST_ERRORS + 1).__contains__, _rises(values))
+                self.count = _first(map(ne, sound, repeat(True)), self.count)
+        rx, tx = (self.columns[BYTES + side] or [0] * len(self.times_ns) for side in SIDES)
+        self.moved = list(map(ne, rx[1:], rx))
+        for step in compress(count(), map(ne, self.moved, repeat(True))):
+            self.moved[step] = tx[step] != tx[step + 1]
+        self.since_ns = self._since_ns()
+
+    def _since_ns(self) -> list[int]:
+        """When each step's traffic began. After a repeated value, it may be catching up."""
+        moved_ns, times_ns = self.state.moved_ns, self.times_ns
+        if self.settings.cache_ns == 0 or (moved_ns == times_ns[0] and all(self.moved)):
+            return times_ns
+        since_ns = []
+        for old_ns, new_ns, moved in zip(times_ns, times_ns[1:], self.moved, strict=False):
+            since_ns.append(moved_ns if old_ns - moved_ns <= LONGEST_CACHE_NS else old_ns)
+            if moved:
+                moved_ns = new_ns
+        return since_ns
+
+
+class _Side:
+    """One direction of the steps. It changes no state until `book`."""
+
+    def __init__(self, steps: _Steps, side: int) -> None:
+        state = steps.state
+        self._steps, self.side = steps, side
+        self._known = state.directions[side]
+        self._values, self._counts = steps.columns[BYTES + side], steps.columns[PACKETS + side]
+        self.gains = _rises(self._values)
+        self._packets = _rises(self._counts) or [0] * len(self.gains)
+        self._wraps = sorted(step for step in steps.falls if self.gains[step] < 0)
+        for step in self._wraps:
+            self.gains[step] %= NARROW_MODULUS
+        self._learned = 0
+        self._traffic = self._known.traffic
+        self.unexpected: list[int] = []  # steps that would wait for one more reading
+        self.hidden: dict[int, int] = {}  # how many wraps a step has room for, if any
+        steps.count = self._steps_of_usual_values(steps.count)
+
+    def _steps_of_usual_values(self, most: int) -> int:
+        """Up to a value that could be a failed read, or could teach something of the width."""
+        values, counts, width = self._values, self._counts, self._known.width
+        news = width.next_news(values[0], counts[0] if counts else 0, self._steps.settings)
+        ceiling = min(news, UNREACHABLE_VALUE)
+        if values[0] >= ceiling or values[0] in TOP_VALUES:
+            return 0
+        if max(values) >= ceiling or not TOP_VALUES.isdisjoint(values):
+            odd = (value >= ceiling or value in TOP_VALUES for value in values[1:])
+            most = _first(map(bool, odd), most)
+        wraps_again = width.wrap_bits == width.bits == NARROW_BITS and not width.proven_wide
+        least_per_packet = SMALLEST_PACKET_BYTES * (width.shortages < LASTING_SHORTAGE)
+        for step in self._wraps:
+            old, new = values[step : step + 2]
+            least = counts[step + 1] * least_per_packet if counts else 0
+            if not (wraps_again and least < new < old - STALE_BYTES and self.gains[step]):
+                return min(step, most)
+        return most
+
+    def learn_while_plain(self, most: int) -> int:
+        """Let a copy of the traffic model learn from the plain steps. Gives their number."""
+        steps, width, limit = self._steps, self._known.width, self._steps.state.limit
+        traffic = self._traffic = replace(self._known.traffic)
+        self.unexpected, self.hidden = [], {}
+        learn, falls, counted = traffic.learn, steps.falls, bool(self._counts)
+        per_ns = limit.bytes_per_second / SECOND_NS
+        wide = width.bits == WIDE_BITS and width.proven_wide
+        large = UNREACHABLE_VALUE if wide else CHANCE_BYTES
+        safe_ns = ((1 << width.bits) - 2) * SECOND_NS // limit.bytes_per_second
+        spans_ns = steps.elapsed_ns
+        if steps.since_ns is not steps.times_ns:
+            spans_ns = list(map(sub, steps.times_ns[1:], steps.since_ns))
+        rows = zip(range(most), self.gains, self._packets, steps.elapsed_ns, spans_ns, strict=False)
+        for step, gain, packets, elapsed_ns, span_ns in rows:
+            if (
+                gain + 1 > per_ns * elapsed_ns
+                or (gain > SMALL_RISE and gain > BURST * traffic.peak_rate * span_ns)
+                or packets < 0
+                or gain < packets * SMALLEST_PACKET_BYTES
+                or (gain > packets * LARGEST_PACKET_BYTES and counted)
+                or ((step in falls or gain > large) and not self._is_borne_out(step, span_ns))
+                or (elapsed_ns > safe_ns and not self._nothing_to_estimate(step, elapsed_ns))
+            ):
+                most = step
+                break
+            if gain:
+                learn(gain, packets, span_ns)
+        self._learned = most
+        return most
+
+    def _is_borne_out(self, step: int, span_ns: int) -> bool:
+        """For a large step, or one in which either direction fell."""
+        traffic, gain, packets = self._traffic, self.gains[step], self._packets[step]
+        if gain >= NARROW_MODULUS and not self._known.width.proven_wide:
+            return False  # it may hold a false wrap
+        same_size = traffic.same_size(gain, packets)
+        if not gain or (same_size and traffic.steady):
+            return True
+        if (same_size or not self._counts) and traffic.same_pace(gain, span_ns):
+            return True
+        # It is not just what was expected. Then only packets that go on rule out a restart.
+        self.unexpected.append(step)
+        return bool(self._counts) and traffic.usual_rate(gain, span_ns)
+
+    def _nothing_to_estimate(self, step: int, elapsed_ns: int) -> bool:
+        """For a step that is long enough to hide a wrap. Notes how many it has room for."""
+        known, limit = self._known, self._steps.state.limit
+        gain, packets, room = self.gains[step], self._packets[step], limit.bytes_in(elapsed_ns)
+        if self._counts:
+            skew = min(limit.bytes_in(SKEW_NS), MOST_SKEW_BYTES)
+            room = min(room, packets * LARGEST_PACKET_BYTES + skew)
+        if not (wraps := (room - gain) >> known.width.bits):
+            return True
+        self.hidden[step] = wraps
+        if not packets:
+            return True
+        if packets > UNSUSPECTED_PACKETS or gain >= NARROW_MODULUS:
+            return False
+        return not known.width.narrow or (
+            known.estimator == _NO_ESTIMATE
+            and self._traffic.same_size_steps >= STEADY_STEPS
+            and self._traffic.same_size(gain, packets)
+        )
+
+    def book(self, taken: int) -> int:
+        """Enter the first steps. Gives what their wraps add to the total."""
+        known, values = self._known, self._values
+        if taken != self._learned:
+            self.learn_while_plain(taken)
+        self.hidden.pop(taken, None)
+        known.traffic = self._traffic
+        known.width.note_value(max(values[: taken + 1]))
+        lost = sum(self.gains[:taken]) - (values[taken] - values[0])
+        known.wraps += lost >> NARROW_BITS
+        for step in self._wraps:
+            if step < taken:
+                known.width.note_wrap(NARROW_BITS, values[step], values[step + 1])
+        doubt = sum(self.hidden.values()) << known.width.bits
+        known.possibly_missed += doubt
+        if known.width.bits == NARROW_BITS and not known.width.narrow:
+            known.possibly_if_narrow += doubt
+        return lost
+
+
+_NO_ESTIMATE = Estimator()
+
+
+def _confirmed(steps: _Steps, sides: list[_Side], step: int) -> bool:
+    """The reading after an unexpected one goes on from it, so leaving it out changes nothing."""
+    return (
+        step + 1 < steps.count
+        and steps.moved[step + 1]
+        and all(side.gains[step] + side.gains[step + 1] < NARROW_MODULUS for side in sides)
+        and all(steps.columns[PACKETS + side.side] for side in sides)
+    )
+
+
+def _book(steps: _Steps, sides: list[_Side]) -> None:
+    state, taken = steps.state, steps.count
+    offsets, gains = list(state.offsets), [[0] * taken] * len(SIDES)
+    for side in sides:
+        offsets[BYTES + side.side] += side.book(taken)
+        gains[side.side] = side.gains
+    moves = zip(steps.since_ns, steps.times_ns[1 : taken + 1], *gains, strict=False)
+    add = state.rates.add
+    for since_ns, time_ns, rx, tx in compress(moves, steps.moved):
+        add(since_ns, time_ns, rx, tx)
+        state.moved_ns = time_ns
+
+    def values_at(row: int) -> tuple[int | None, ...]:
+        return tuple([column[row] if column else None for column in steps.columns])
+
+    gaps = {step for side in sides for step in side.hidden}
+    state.ambiguous += len(gaps)
+    for step in reversed(range(taken)) if gaps or state.in_gap else ():
+        if step in gaps or values_at(step) != values_at(step + 1):
+            state.in_gap = step in gaps
+            break
+    state.time_ns, state.values = steps.times_ns[taken], values_at(taken)
+    state.offsets = tuple(offsets)

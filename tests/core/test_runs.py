@@ -1,0 +1,92 @@
+import random
+from dataclasses import replace
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from countermon.core import tracker as tracker_module
+from countermon.core.reading import Hints, Reading
+from countermon.core.series import as_series
+from countermon.core.settings import Settings
+from countermon.core.tracker import Tracker
+from tests.core.follow import SECOND, G, report
+from tests.core.test_properties import plays
+
+GBIT = 125_000_000
+
+
+def wrapping(seed):
+    """Long stretches of wraps, steady or not, with now and then something that ends a run."""
+    rng = random.Random(seed)
+    queues, seconds = rng.choice((1, 1, 2, 4)), rng.choice((1, 10, 60))
+    bits, faults = rng.choice((32, 32, 32, 64)), rng.choice((0, 0.01, 0.05))
+    shown = rng.choice(("01234567", "0123", "0123", "0123", "23", "2", "3", "02", "023", "12"))
+    hints = rng.choice((Hints(), Hints(), Hints(ifindex=3, carrier_changes=1, queues=queues)))
+    hints = hints._replace(carrier=rng.choice((None, 1)))
+    jitter, mixed = rng.choice((0, 0.1, 0.9)), rng.choice((0, 0.05, 0.5))
+    paces = [rng.choice((0, 1e4, 3e7, 3e8, 9e8, 2e9, 3.5e9)) for _ in range(2)]
+    octets = [[rng.randrange(G) for _ in range(queues)] for _ in range(2)]
+    packets, drops = [rng.choice((1, 10**6, 10**9))] * 2, 0
+    readings, time_ns = [], 0
+    for _ in range(150):
+        time_ns += seconds * SECOND + rng.choice((0, rng.randrange(SECOND // 10)))
+        fault = rng.randrange(9) if rng.random() < faults else None
+        for side in (0, 1) if fault != 0 else ():
+            gain = int(paces[side] * (1 + jitter * rng.uniform(-1, 1)) * (5 if fault == 1 else 1))
+            packets[side] += int(gain / (1000 * (1 + mixed * rng.uniform(-1, 1))))
+            octets[side][rng.randrange(queues)] += gain
+        if fault == 2:
+            octets, packets = [[rng.randrange(10**6)] * queues for _ in range(2)], [900, 900]
+        elif fault == 3:
+            paces[rng.randrange(2)] = rng.choice((0, 1e4, 3e8, 2e9))
+        drops += rng.choice((0, 1)) if fault != 4 else 2**31
+        values = [*packets, *(sum(n % 2**bits for n in side) for side in octets), 0, 0, drops, 0]
+        if fault == 5:
+            values[rng.randrange(4)] = rng.choice((0, G - 1, rng.randrange(G), None))
+        values = tuple(value if str(n) in shown else None for n, value in enumerate(values))
+        if fault == 6 and readings:
+            values = rng.choice(readings[-3:]).values
+        if fault == 7 and hints.carrier_changes:
+            hints = hints._replace(carrier_changes=hints.carrier_changes + 1)
+        readings.append(Reading(time_ns, values, hints))
+    limit = rng.choice((25 * GBIT, 4 * 10**9 // seconds))
+    window_ns = rng.choice((seconds, 300)) * SECOND
+    return readings, Settings(limit, window_ns, cache_ns=rng.choice((None, None, 0)))
+
+
+def known(followed):
+    """All of the state, but the highest value, which the fast path notes late."""
+    state = followed.state
+    directions = [
+        replace(each, width=replace(each.width, top=0, observed_max=state.observed_max(side)))
+        for side, each in enumerate(state.directions)
+    ]
+    return replace(state, directions=directions), report(followed)
+
+
+@given(seed=st.integers(0, 10**6), make=st.sampled_from([wrapping, wrapping, plays]))
+def test_runs_leave_the_state_that_the_rules_leave_row_by_row(seed, make):
+    readings, settings = make(seed)
+    in_runs, every_step_judged = Tracker(settings), Tracker(settings, on_step=lambda _: None)
+    size = 20 + seed % 130
+    for start in range(0, len(readings), size):
+        for series in as_series(readings[start : start + size]):
+            in_runs.update_series(series)
+        every_step_judged.update_many(readings[start : start + size])
+        assert known(in_runs) == known(every_step_judged)
+
+
+def test_wraps_of_uneven_traffic_are_counted_in_runs(monkeypatch):
+    rng, octets, packets, readings = random.Random(1), 0, 10**9, []
+    for second in range(2000):
+        readings.append(Reading(second * SECOND, (packets, None, octets % G, *[None] * 5)))
+        truth, gain = octets, rng.randrange(3 * 10**8, 8 * 10**8)
+        octets, packets = octets + gain, packets + gain // rng.randrange(500, 1500)
+    judged, case = [], tracker_module.Case
+    monkeypatch.setattr(tracker_module, "Case", lambda step: judged.append(step) or case(step))
+    followed = Tracker(Settings(10 * GBIT, SECOND))
+    followed.update_series(*as_series(readings))
+    followed.finish()
+    found = report(followed)["rx_bytes"]
+    assert (found["total"], found["total_max"], found["wraps"]) == (truth, truth, truth // G)
+    assert len(judged) < 100
