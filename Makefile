@@ -49,6 +49,7 @@ bench: $(VENV)/dev.stamp
 	$(BIN)/python -m bench.snmp
 	$(BIN)/python -m bench.usage
 	$(BIN)/python -m bench.store_writes
+	$(BIN)/python -m bench.analyze_speed
 	$(BIN)/python -m bench.analyze_memory
 	$(BIN)/python -m bench.accuracy tests/data/netback-2-queues.csv
 

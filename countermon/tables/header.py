@@ -25,6 +25,10 @@ Required = Sequence[str | tuple[str, ...]]
 """Columns that make a line the header. Of a tuple, any one will do."""
 
 
+class NoHeader(UserError):
+    """No line names the required columns."""
+
+
 class Header(NamedTuple):
     line: int
     separator: str
@@ -42,9 +46,15 @@ def bare(title: str) -> str:
     return re.sub(r"[\W_]+", "", title.casefold())
 
 
-def find_header(file: TextFile, columns: Columns, required: Required) -> Header:
+def find_header(
+    file: TextFile, columns: Columns, required: Required, titles: Mapping[str, str] | None = None
+) -> Header:
+    """`titles` gives some columns one title, in place of their names."""
     needs = [(need,) if isinstance(need, str) else need for need in required]
     names = {name: [bare(title) for title in (name, *others)] for name, others in columns.items()}
+    chosen = {name: [bare(title)] for name, title in (titles or {}).items()}
+    for name, known in names.items():
+        names[name] = chosen.get(name) or [each for each in known if [each] not in chosen.values()]
 
     def missing(header: Header) -> list[tuple[str, ...]]:
         return [need for need in needs if header.positions.keys().isdisjoint(need)]
@@ -66,12 +76,12 @@ def find_header(file: TextFile, columns: Columns, required: Required) -> Header:
         raise UserError(f"{file.name} is empty")
     wanted = ", and ".join(" or ".join(need) for need in missing(best))
     if not best.positions:
-        raise UserError(
+        raise NoHeader(
             f"{file.name}: no header in the first {MAX_HEADER_LINE} lines; "
             f"expected CSV text with a line that names the columns {wanted}"
         )
     if wanted:
-        raise file.error(best.line, f"the header needs a column named {wanted}")
+        raise NoHeader(str(file.error(best.line, f"the header needs a column named {wanted}")))
     _check(file, best)
     return best
 
@@ -85,12 +95,16 @@ def _check(file: TextFile, header: Header) -> None:
             raise file.error(header.line, f"two columns are named {name}; remove or rename one")
 
 
+def split_line(line: str, separator: str) -> list[str]:
+    line = line.replace("\0", "?")  # csv refuses NUL before Python 3.11
+    text = line.strip().replace("\t", " ") if separator == SPACES else line
+    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells[: MAX_COLUMNS + 1]]
+
+
 def _ways_to_read(number: int, line: str, names: Mapping[str, list[str]]) -> Iterator[Header]:
-    line = line.lstrip("#").replace("\0", "?")  # csv refuses NUL before Python 3.11
     for separator in SEPARATORS:
-        text = line.strip().replace("\t", " ") if separator == SPACES else line
-        titles = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-        titles = [title.strip() for title in titles[: MAX_COLUMNS + 1]]
+        titles = split_line(line.lstrip("#"), separator)
         if separator == SPACES:
             titles = _join_words(titles, {title for known in names.values() for title in known})
         places = {bare(title): position for position, title in enumerate(titles)}

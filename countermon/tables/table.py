@@ -2,10 +2,11 @@
 
 import csv
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, count, islice
+from typing import NamedTuple
 
 from countermon.errors import UserError
 from countermon.tables.header import SPACES, Columns, Header, Required, bare, find_header
@@ -20,6 +21,19 @@ NOT_DATA = ("#", "```")
 
 SUSPECT_STARTS = frozenset(["", " ", "\t", "\xa0", "\ufeff", ",", ";", "#", "`"])
 """A line that starts otherwise is neither empty nor a comment."""
+
+
+BATCH_LINES = 64
+MAX_BATCH_CHARS = 1 << 22
+"""The first lines of a batch show how many more of them fit in this."""
+
+Lines = Iterator[tuple[int, str]]
+
+
+class Batch(NamedTuple):
+    first_line: int
+    columns: list[list[str]] | None  # only if each line is one full row, without quotes
+    rows: Iterator[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -71,10 +85,41 @@ class Table:
         A row may be shorter than the header, or repeat it. A last line that breaks off inside
         quotes has no cells.
         """
+        lines = islice(enumerate(self.file.lines(), 1), self.header.line, None)
+        return self._rows_of(lines, lines)
+
+    def batches(self, size: Callable[[], int]) -> Iterator[Batch]:
+        """About `size()` lines at a time. Take a batch's rows, or its columns, before the next."""
+        texts = islice(self.file.lines(), self.header.line, None)
+        numbers = count(self.header.line + 1)
+        while batch := list(islice(texts, BATCH_LINES)):
+            chars = sum(map(len, batch))
+            batch += islice(texts, max(min(size(), MAX_BATCH_CHARS * len(batch) // (chars + 1)), 0))
+            first = next(numbers)
+            numbers = count(first + len(batch))
+            own = enumerate(batch, first)
+            # A quote that is open at the batch's end takes the lines after it.
+            later = ((next(numbers), text) for text in texts)
+            whole = self.file.unended_line != first + len(batch) - 1
+            columns = self._columns_of(batch) if whole else None
+            yield Batch(first, columns, self._rows_of(own, chain(own, later)))
+
+    def _columns_of(self, lines: list[str]) -> list[list[str]] | None:
+        separator, width = self.header.separator, len(self.header.titles)
+        text = f'{separator}"{separator}'.join(lines)  # a quote stands for each line end
+        if text.count('"') >= len(lines) or any(mark[0] in text for mark in NOT_DATA):
+            return None
+        cells = text.split(None if separator == SPACES else separator)
+        ends = cells[width :: width + 1]
+        if len(cells) + 1 != len(lines) * (width + 1) or ends.count('"') != len(ends):
+            return None
+        return [cells[position :: width + 1] for position in range(width)]
+
+    def _rows_of(self, own: Lines, lines: Lines) -> Iterator[tuple[int, list[str]]]:
+        """The rows that begin in `own`. `lines` gives the same lines, and those that follow."""
         width = len(self.header.titles)
         separator = None if self.header.separator == SPACES else self.header.separator
-        lines = enumerate(self.file.lines(), 1)
-        for number, line in islice(lines, self.header.line, None):
+        for number, line in own:
             if line[:1] in SUSPECT_STARTS:
                 content = line.strip(" \t\xa0\ufeff,;")
                 if not content or line.lstrip().startswith(NOT_DATA):

@@ -40,7 +40,7 @@ class TextFile:
     def lines(self) -> Generator[str, None, None]:
         """Each line from the first, without its end. Passes do not disturb each other."""
         count, rest = 0, ""
-        for block in self._blocks():
+        for block in self.blocks():
             lines = (rest + block).split("\n")
             if max(map(len, lines)) > MAX_LINE_CHARS:
                 count += next(n for n, text in enumerate(lines, 1) if len(text) > MAX_LINE_CHARS)
@@ -54,7 +54,8 @@ class TextFile:
             self.unended_line = count + 1
             yield rest
 
-    def _blocks(self) -> Iterator[str]:
+    def blocks(self) -> Iterator[str]:
+        """The text in pieces of any length."""
         try:
             stream: Any = io.BufferedReader(_Cursor(self.read_at), BLOCK_SIZE)
             magic = stream.read(len(GZIP_MAGIC))

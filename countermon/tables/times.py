@@ -4,8 +4,10 @@ A time without a zone is taken as UTC, so that a file reads the same on every ma
 """
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from countermon.dates import parse_date
 from countermon.errors import UserError
@@ -23,20 +25,38 @@ _CLOCK = re.compile(
     r"(?<![\d+-])(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?![\d.:])(?: ?([ap])\.?m\b\.?)?", re.I
 )
 _YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
+_COMPACT = re.compile(r"20\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])([01]\d|2[0-3])?)?")
+_UNIX = re.compile(r"\d{10}(\.\d{1,9}|\d{3}|\d{6}|\d{9})?", re.ASCII)
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _HELP = "write it like 2026-03-01T14:05:00Z, or as Unix seconds"
 
 
 class Times:
     """Reads the times of one file."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, survey: Survey, unit_ns: int | None = None) -> None:
+        """`unit_ns` is that of a time that is a number, if the file states it."""
+        self._survey, self._unit_ns = survey, unit_ns
         # dateutil takes 100 times as long as the rest of a row, so it sees each day only once.
         self._midnight_ns = lru_cache(maxsize=4096)(self._parse_date)
 
+    def parse_many(self, cells: Sequence[str]) -> list[int]:
+        """As `parse`, and much faster for Unix times that all have as many digits."""
+        first, distinct = cells[0], list(dict.fromkeys(cells))
+        if _UNIX.fullmatch(first) and not self._unit_ns and not self._is_compact(first):
+            shape, lines = re.sub(r"\d", "0", first) + "\n", "\n".join(distinct) + "\n"
+            if lines.translate(_ZEROS) == shape * len(distinct):
+                digits = lines.replace(".", "").split()
+                unit_ns = 10 ** (19 - len(digits[0]))
+                times_ns = [int(each) * unit_ns for each in digits]
+                if min(times_ns) >= 10**18 and max(times_ns) <= MAX_NS:
+                    return _spread(cells, distinct, times_ns)
+        return _spread(cells, distinct, list(map(self.parse, distinct)))
+
     def parse(self, cell: str) -> int:
         whole, _, decimals = cell.partition(".")
-        if len(whole) == 10 and len(decimals) <= 9 and (whole + decimals).isdecimal():
+        unix = len(whole) == 10 and len(decimals) <= 9 and (whole + decimals).isdecimal()
+        if unix and not self._unit_ns and not self._is_compact(cell):
             time_ns: int | None = int(whole + decimals.ljust(9, "0"))
         else:
             time_ns = self._parse_any(tidy(cell))
@@ -53,11 +73,22 @@ class Times:
             return None if midnight_ns is None or since_ns is None else midnight_ns + since_ns
         if number := split_number(text):
             whole, decimals = number
-            if unit_ns := UNIT_NS_BY_DIGITS.get(len(str(whole))):
+            if not decimals.strip("0") and self._is_compact(str(whole)):
+                return self._parse_date(_full_date(str(whole)))
+            if unit_ns := self._unit_ns or UNIT_NS_BY_DIGITS.get(len(str(whole))):
                 return whole * unit_ns + _fraction_ns(decimals) * unit_ns // SECOND_NS
         if re.search(r"\d{4}", text) or _YEAR_LAST.fullmatch(text):
             return self._parse_date(text)
         return None
+
+    def _is_compact(self, text: str) -> bool:
+        """20240321 is a date if the file's other times are such dates too, and else seconds."""
+        return not self._unit_ns and bool(_COMPACT.fullmatch(text)) and self._all_compact
+
+    @cached_property
+    def _all_compact(self) -> bool:
+        cells = (re.sub(r"[.,]0{1,2}$|[\s,.']", "", cell) for cell in islice(self._survey(), 1000))
+        return all(_COMPACT.fullmatch(cell) for cell in cells if cell.isdecimal())
 
     def _parse_date(self, text: str) -> int | None:
         if match := _YEAR_LAST.search(text):
@@ -89,6 +120,16 @@ class Times:
             if date and max(int(date[1]), int(date[3])) > 12:
                 return int(date[1]) > 12
         return None
+
+
+def _spread(cells: Sequence[str], distinct: list[str], times_ns: list[int]) -> list[int]:
+    if len(distinct) == len(cells):
+        return times_ns
+    return list(map(dict(zip(distinct, times_ns, strict=True)).__getitem__, cells))
+
+
+def _full_date(compact: str) -> str:
+    return f"{compact[:6]}{compact[6:8] or '01'}T{compact[8:]:0<4}"
 
 
 def _clock_ns(clock: re.Match[str]) -> int | None:

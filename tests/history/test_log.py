@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from countermon.core.reading import BYTES, RX, SECOND_NS, Hints, Reading, values_of
 from countermon.errors import UserError
-from countermon.history.log import rows as log_rows
+from countermon.history.log import names
 from countermon.history.log.reader import Recorder, open_log
 
 G = 2**32
@@ -186,7 +186,7 @@ def test_a_fault_is_named_with_its_line(read, content, message):
 
 
 def test_too_many_devices_are_refused_at_the_first_one_over(read, monkeypatch):
-    monkeypatch.setattr(log_rows, "MAX_DEVICES", 50)
+    monkeypatch.setattr(names, "MAX_DEVICES", 50)
     with pytest.raises(UserError, match="line 52: more than 50 devices"):
         read(text("time,device,rx_bytes", *(f"1,d{n},5" for n in range(60))))
 

@@ -4,17 +4,20 @@ import argparse
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 
 from countermon.cli import options
 from countermon.cli.analyze.progress import progress_bar
 from countermon.config.model import LOCAL, Config
-from countermon.core.reading import SECOND_NS, Reading
+from countermon.core.reading import SECOND_NS
+from countermon.core.series import Series
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
 from countermon.errors import UserError
+from countermon.history.log.falls import Falls
 from countermon.history.log.interval import UsualStep
-from countermon.history.log.reader import Log, Readings, open_log
+from countermon.history.log.layout import parse_columns
+from countermon.history.log.reader import Log, Pieces, open_log
 from countermon.report.interface import interface_report
 from countermon.report.model import InterfaceReport
 from countermon.report.output import emit
@@ -23,8 +26,6 @@ from countermon.report.plot import drawing as plot
 logger = logging.getLogger(__name__)
 
 SOURCE = "log"
-
-BATCH_ROWS = 1000
 
 PREVIEW_ROWS = 20_000
 """The rows that suggest the log's own step before it is read. Most logs are shorter."""
@@ -51,7 +52,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="CSV with the columns time, and rx_bytes or tx_bytes; - is standard input",
+        help="a table of times and byte counters, Prometheus's JSON, or the output of date with "
+        "cat, /proc/net/dev, ip, ifconfig or snmpwalk; - is standard input",
+    )
+    parser.add_argument(
+        "--columns",
+        type=options.argument_type(parse_columns),
+        metavar="NAMES",
+        help="what the columns hold: in order, as time,-,rx_bytes where - skips one; "
+        "or by title, as time=When,rx_bytes=In",
+    )
+    parser.add_argument(
+        "--trust-counters",
+        action="store_true",
+        help="read the columns as counters even if they fall as often as rates do",
     )
     options.add_max_rate_option(parser)
     parser.add_argument(
@@ -73,7 +87,10 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         plot.check_ready(args.plot)
     max_rate = args.max_rate or Config.max_bytes_per_second
-    with progress_bar() as on_progress, open_log(args.file, on_progress) as log:
+    with (
+        progress_bar() as on_progress,
+        open_log(args.file, on_progress, args.columns, args.trust_counters) as log,
+    ):
         devices = follow(log, max_rate, args.interval)
         entries = [_entry(name, devices[name]) for name in sorted(devices)]
         notes = log.warnings
@@ -95,10 +112,15 @@ def follow(log: Log, max_rate: int, interval_ns: int | None) -> dict[str, Device
     """Each device's tracker, run to the end of the log."""
 
     def follow_at(window_ns: Callable[[str], int]) -> dict[str, Device]:
-        return log.read(lambda rows: _track(rows, lambda name: Settings(max_rate, window_ns(name))))
+        return log.read_series(
+            partial(_track, settings_of=lambda n: Settings(max_rate, window_ns(n)))
+        )
 
     # A tracker needs its interval before its first reading, so a preview makes a guess.
-    guessed_ns = _intervals(log.read(_preview), log.name)
+    steps, falls = log.read_series(_preview)
+    guessed_ns = _intervals(steps, log.name)
+    if not log.trusted:
+        falls.check(log.name)
     if interval_ns:
         return follow_at(lambda _: interval_ns)
     devices = follow_at(guessed_ns)
@@ -109,20 +131,31 @@ def follow(log: Log, max_rate: int, interval_ns: int | None) -> dict[str, Device
     return devices
 
 
-def _preview(readings: Readings) -> dict[str, UsualStep]:
+def _preview(pieces: Pieces) -> tuple[dict[str, UsualStep], Falls]:
     steps: dict[str, UsualStep] = {}
-    for name, reading in islice(readings, PREVIEW_ROWS):
+    falls, rows = Falls(), 0
+    for name, series in pieces:
         if name in steps:
-            steps[name].add(reading.time_ns)
+            steps[name].add_many(series.times_ns)
         else:
-            steps[name] = UsualStep(reading.time_ns)
+            steps[name] = _steps_of(series)
+        falls.add(name, series)
+        rows += len(series.times_ns)
+        if rows >= PREVIEW_ROWS:
+            break
+    return steps, falls
+
+
+def _steps_of(series: Series) -> UsualStep:
+    steps = UsualStep(series.times_ns[0])
+    steps.add_many(series.times_ns[1:])
     return steps
 
 
 def _intervals(steps: dict[str, UsualStep], log_name: str) -> Callable[[str], int]:
     """A device's own step, or else that of most devices."""
     if not steps:
-        raise UserError(f"{log_name} has a header, but no readings of bytes")
+        raise UserError(f"{log_name} has no readings of bytes")
     known = {name: step_ns for name, usual in steps.items() if (step_ns := usual.step_ns)}
     common_ns = sorted(known.values())[len(known) // 2] if known else FALLBACK_INTERVAL_NS
     if common_ns < SPREADSHEET_STEP_NS and all(
@@ -135,20 +168,15 @@ def _intervals(steps: dict[str, UsualStep], log_name: str) -> Callable[[str], in
     return lambda name: known.get(name, common_ns)
 
 
-def _track(readings: Readings, settings_of: Callable[[str], Settings]) -> dict[str, Device]:
+def _track(pieces: Pieces, settings_of: Callable[[str], Settings]) -> dict[str, Device]:
     devices: dict[str, Device] = {}
-    rows = iter(readings)
-    while batch := list(islice(rows, BATCH_ROWS)):
-        by_device: dict[str, list[Reading]] = {}
-        for name, reading in batch:
-            if device := devices.get(name):
-                device.steps.add(reading.time_ns)
-            else:
-                settings = settings_of(name)
-                devices[name] = Device(settings, Tracker(settings), UsualStep(reading.time_ns))
-            by_device.setdefault(name, []).append(reading)
-        for name, own in by_device.items():
-            devices[name].tracker.update_many(own)
+    for name, series in pieces:
+        if name in devices:
+            devices[name].steps.add_many(series.times_ns)
+        else:
+            settings = settings_of(name)
+            devices[name] = Device(settings, Tracker(settings), _steps_of(series))
+        devices[name].tracker.update_series(series)
     for device in devices.values():
         device.tracker.finish()
     return devices

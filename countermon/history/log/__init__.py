@@ -1,1 +1,1 @@
-"""Logs of readings, as CSV."""
+"""Logs of readings, as tables and as the output of other programs."""

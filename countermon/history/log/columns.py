@@ -14,10 +14,21 @@ TIME_COLUMNS = ("time", "date")
 
 _OTHER_NAMES = {
     "time": "timestamp unix_time epoch datetime time_utc time_s ts",
-    "device": "interface iface ifname dev nic",
-    "rx_bytes": "bytes_rx receive_bytes received_bytes in_octets ifHCInOctets ifInOctets",
-    "tx_bytes": "bytes_tx transmit_bytes sent_bytes out_octets ifHCOutOctets ifOutOctets",
-    "rx_packets": "packets_rx rx_pkts receive_packets received_packets",
-    "tx_packets": "packets_tx tx_pkts transmit_packets sent_packets",
+    "device": "interface iface ifname dev nic interface_name device_name port_name",
+    "host": "hostname agent_host instance host_name sysName server node",
+    "description": "ifDescr",
+    "rx_bytes": "bytes_rx receive_bytes received_bytes in_octets ifHCInOctets ifInOctets bytes_recv "
+    "recv_bytes bytes_received bytes_in in_bytes rx_octets ibytes",
+    "tx_bytes": "bytes_tx transmit_bytes sent_bytes out_octets ifHCOutOctets ifOutOctets bytes_sent "
+    "bytes_out out_bytes tx_octets obytes",
+    "rx_packets": "packets_rx rx_pkts receive_packets received_packets packets_recv",
+    "tx_packets": "packets_tx tx_pkts transmit_packets sent_packets packets_sent",
+    "rx_errors": "errin receive_errs",
+    "tx_errors": "errout transmit_errs",
+    "rx_dropped": "dropin receive_drop",
+    "tx_dropped": "dropout transmit_drop",
 }
-COLUMNS = {name: _OTHER_NAMES.get(name, "").split() for name in (*WRITTEN_COLUMNS, "date")}
+COLUMNS = {
+    name: _OTHER_NAMES.get(name, "").split()
+    for name in (*WRITTEN_COLUMNS, "date", "host", "description")
+}

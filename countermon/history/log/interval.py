@@ -1,5 +1,6 @@
 """The usual time between a device's readings."""
 
+from collections.abc import Sequence
 from statistics import median_low
 
 from countermon.core.reading import SECOND_NS
@@ -34,6 +35,16 @@ class UsualStep:
                 self._stride *= THINNING
             self._skip = self._stride
         self.last_ns = time_ns
+
+    def add_many(self, times_ns: Sequence[int]) -> None:
+        done = 0
+        while (sampled := done + self._skip - 1) < len(times_ns):
+            if sampled > done:
+                self.last_ns, self._skip = times_ns[sampled - 1], 1
+            self.add(times_ns[sampled])
+            done = sampled + 1
+        self._skip -= len(times_ns) - done
+        self.last_ns = times_ns[-1] if times_ns else self.last_ns
 
     @property
     def step_ns(self) -> int | None:

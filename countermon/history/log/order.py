@@ -8,10 +8,12 @@ import marshal
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from operator import lt
 
 from countermon.core.reading import SECOND_NS, Hints, Reading
+from countermon.core.series import Series
 from countermon.errors import UserError
-from countermon.history.log.rows import LogRow
+from countermon.history.log.source import LogRow, LogSeries
 
 PROGRESS_ROWS = 4096
 
@@ -26,12 +28,29 @@ def _falls(old: Reading, new: Reading) -> int:
     return sum(1 for a, b in pairs if a is not None and b is not None and b < a)
 
 
-def with_rising_times(rows: Iterable[LogRow]) -> Iterator[tuple[str, Reading]]:
+def with_rising_times(rows: Iterable[LogRow | LogSeries]) -> Iterator[tuple[str, Reading | Series]]:
     """Of readings that share a time the first is kept, which loses nothing while none falls."""
     latest: dict[str, Reading] = {}
     step_ns: dict[str, int] = {}
     tied: dict[str, tuple[int, Reading]] = {}
-    for line, device, reading in rows:
+
+    def split_unless_rising() -> Iterator[LogRow | LogSeries]:
+        for row in rows:
+            line, device, series = row
+            if isinstance(series, Series):
+                times_ns, last = series.times_ns, latest.get(device)
+                follows = device not in tied and (last is None or last.time_ns < times_ns[0])
+                if not (follows and len(times_ns) > 1 and all(map(lt, times_ns, times_ns[1:]))):
+                    yield from ((line, device, reading) for reading in series.readings())
+                    continue
+            yield row
+
+    for line, device, reading in split_unless_rising():
+        if isinstance(reading, Series):
+            latest[device] = reading.reading(-1)
+            step_ns[device] = reading.times_ns[-1] - reading.times_ns[-2]
+            yield device, reading
+            continue
         last = latest.get(device)
         if last is not None:
             elapsed_ns = reading.time_ns - last.time_ns

@@ -1,14 +1,20 @@
-"""The rows of a log as readings, in the order of the file."""
+"""The rows of a table as readings, in the order of the file."""
 
-from collections.abc import Callable, Iterator, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, TypeVar
 
 from countermon.core.reading import BYTES, COUNTERS, NO_HINTS, RX, TX, Hints, Reading, Values
+from countermon.core.series import Series
 from countermon.errors import UserError
 from countermon.history.log.columns import TEXT_HINTS, TIME_COLUMNS
 from countermon.history.log.cut import may_be_cut
+from countermon.history.log.names import MAX_DEVICES, MAX_NAME_CHARS, Names, Port
+from countermon.history.log.source import LogRow, LogSeries
+from countermon.history.log.units import check_units, time_unit_ns
 from countermon.tables import Table
 from countermon.tables.numbers import Counts
 from countermon.tables.spreadsheet import cell_text
@@ -16,18 +22,14 @@ from countermon.tables.times import Times
 
 T = TypeVar("T")
 
-MAX_DEVICES = 20_000
-"""Twice the interfaces of the largest host. More suggests that the column holds something else."""
-
-MAX_NAME_CHARS = 1024
-"""SNMP allows 255 bytes, and each may take four characters to show."""
-
 COUNTER_LIMIT = 2**64
-UNNAMED = "unnamed"
-TOTAL_LABELS = frozenset(["total", "totals", "sum", "grand total"])
+SPELLINGS = 8
+"""Of one name, as columns that are aligned with spaces give it."""
 
-LogRow = tuple[int, str, Reading]
-"""The line, the device and its reading."""
+BATCH_ROWS = 4096
+BATCH_ROWS_PER_DEVICE = 128
+
+TOTAL_LABELS = frozenset(["total", "totals", "sum", "grand total"])
 
 
 @dataclass(slots=True)
@@ -46,8 +48,22 @@ def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], Any]:
     return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
+def _numbers(cells: list[str]) -> list[int] | None:
+    """None for a column that is empty."""
+    if not any(cells):
+        return None
+    numbers = list(map(int, cells))
+    try:
+        array("Q", numbers)  # the quickest check that all fit in 64 bits, without a sign
+    except OverflowError:
+        raise ValueError from None
+    return numbers
+
+
 class LogRows:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, names: Names, by_index: bool = False) -> None:
+        """`by_index`: the `ifindex` column tells ports apart."""
+        self._names = names
         self.cut_lines = 0
         self.first_cut_line: int | None = None
         self._table = table
@@ -58,30 +74,96 @@ class LogRows:
         self._pick_counters = self._picker_of(self._counters)
         self._pick_hints = self._picker_of(self._hints)
         self._pick_time = self._picker_of(TIME_COLUMNS[::-1])
-        self._times = Times(lambda: self._survey(self._pick_time))
+        ports = ("host", "device", "description", *["ifindex"] * by_index)
+        self._port_columns = [name for name in ports if name in table.positions]
+        self._pick_port = self._picker_of(self._port_columns)
+        check_units(table)
+        self._times = Times(lambda: self._survey(self._pick_time), time_unit_ns(table))
         self._counts = Counts(lambda: self._survey(self._pick_counters), table.header.separator)
-        self._devices: dict[str, _Device] = {}
+        self._devices: dict[tuple[str, ...], _Device] = {}
+        self._by_name: dict[str, _Device] = {}
 
     def __iter__(self) -> Iterator[LogRow]:
-        self._devices, self.cut_lines, self.first_cut_line = {}, 0, None
+        self._begin()
+        return self._read(self._table.raw_rows())
+
+    def in_bulk(self) -> Iterator[LogRow | LogSeries]:
+        self._begin()
+        for first_line, columns, rows in self._table.batches(
+            lambda: max(BATCH_ROWS, BATCH_ROWS_PER_DEVICE * len(self._by_name))
+        ):
+            try:
+                series = columns and self._read_columns(first_line, columns)
+            except (ValueError, UserError):
+                series = None  # row by row, the fault is found again, and named
+            yield from series or self._read(rows)
+
+    @property
+    def warnings(self) -> list[str]:
+        line, others = self.first_cut_line, self.cut_lines - 1
+        if line is None:
+            return []
+        problem = "left out, as it seems to be cut short"
+        if others:
+            problem += f", and so are {others:,} more"
+        elif line == self._table.file.unended_line:
+            problem += "; if it is whole, end it with a line break"
+        return [str(self._table.error(line, problem))]
+
+    def _begin(self) -> None:
+        self._devices, self._by_name, self.cut_lines, self.first_cut_line = {}, {}, 0, None
+
+    def _read_columns(self, first_line: int, columns: list[list[str]]) -> list[LogSeries]:
+        """A series for each device, if every row is clean. Otherwise it raises."""
+        positions, count = self._table.positions, len(columns[0])
+        numbers = [_numbers(columns[positions[c]]) if c in positions else None for c in COUNTERS]
+        time_columns: Any = self._pick_time(columns)  # type: ignore[arg-type]
+        if len(time_columns) == 1:
+            times_ns = self._times.parse_many(time_columns[0])
+        else:
+            times_ns = list(map(self._parse_time, zip(*time_columns, strict=True)))
+        ports = [columns[positions[name]] for name in self._port_columns]
+        rows_of: dict[Any, list[int]] = defaultdict(list)
+        keys = ports[0] if len(ports) == 1 else list(zip(*ports, strict=True)) or [()] * count
+        for row, key in enumerate(keys):
+            rows_of[key].append(row)
+        found: dict[str, LogSeries] = {}
+        for rows in rows_of.values():
+            line, cells = first_line + rows[0], [column[rows[0]] for column in columns]
+            pick, device = _picker(rows), self._devices.get(tuple(self._pick_port(cells)))
+            if device is None or self._pick_hints(cells) != device.hint_cells:
+                device, _ = self._read_carefully(line, cells) or (None, None)
+            hints_change = any(len(set(pick(columns[positions[h]]))) > 1 for h in self._hints)
+            if device is None or device.name in found or hints_change:
+                raise ValueError
+            own = [column and pick(column) for column in numbers]
+            found[device.name] = line, device.name, Series(pick(times_ns), own, device.hints)
+        if not (numbers[BYTES + RX] or numbers[BYTES + TX]):
+            raise ValueError
+        for _, name, series in found.values():
+            device = self._by_name[name]
+            device.before_last = series.reading(-2) if series.times_ns[1:] else device.last
+            device.last = series.reading(-1)
+        return list(found.values())
+
+    def _read(self, rows: Iterable[tuple[int, list[str]]]) -> Iterator[LogRow]:
         file, width, devices = self._table.file, self._width, self._devices
         pick_counters, pick_hints, pick_time = (
             self._pick_counters,
             self._pick_hints,
             self._pick_time,
         )
-        device_at = self._table.positions.get("device")
         # The list of a row's numbers ends with a None, which stands for every absent counter.
         spread = itemgetter(
             *(self._counters.index(c) if c in self._counters else -1 for c in COUNTERS)
         )
         time_cells, time_ns = None, 0
-        for line, cells in self._table.raw_rows():
+        for line, cells in rows:
             # The path of a clean row. Whatever is unusual drops out to the careful one.
             try:
                 if len(cells) < width or line == file.unended_line:
                     raise ValueError
-                device = devices[UNNAMED if device_at is None else cells[device_at].strip()]
+                device = devices[tuple(self._pick_port(cells))]
                 numbers: list[Any] = list(map(int, pick_counters(cells)))
                 if min(numbers) < 0 or max(numbers) >= COUNTER_LIMIT:
                     raise ValueError
@@ -113,7 +195,7 @@ class LogRows:
         if values[BYTES + RX] is None and values[BYTES + TX] is None:
             return None
         time_ns = self._located(line, "time", self._parse_time, self._pick_time(cells))
-        device = self._device(line, self._cell(cells, "device"))
+        device = self._device(line, cells)
         if self._pick_hints(cells) != device.hint_cells:
             hints: dict[str, Any] = {name: self._hint(line, cells, name) for name in self._hints}
             device.hint_cells, device.hints = self._pick_hints(cells), Hints(**hints)
@@ -135,14 +217,19 @@ class LogRows:
         """Whether the writer stopped in the middle of this row."""
         if len(cells) < self._width and line == self._table.file.unended_line:
             return len(cells) <= max(self._column_at) or self._last_cell_is_cut(line, cells)
-        needed = [self._table.positions.get(name, 0) for name in (*TIME_COLUMNS, "device")]
+        needed = [
+            self._table.positions.get(name, 0) for name in (*TIME_COLUMNS, *self._port_columns)
+        ]
         return len(cells) <= max(needed) or self._last_cell_is_cut(line, cells)
 
     def _last_cell_is_cut(self, line: int, cells: list[str]) -> bool:
         column, text = self._column_at.get(len(cells) - 1), cells[-1].strip()
-        device = self._devices.get(self._device_key(self._cell(cells, "device")))
-        if column == "device":
-            return device is None and any(name.startswith(text) for name in self._devices)
+        key = [self._cell(cells, name).strip() for name in self._port_columns]
+        known = {tuple(map(str.strip, each)): device for each, device in self._devices.items()}
+        device = known.get(tuple(key))
+        if column is not None and column in self._port_columns:
+            at = self._port_columns.index(column)
+            return device is None and any(each[at].startswith(text) for each in known)
         if column is None or device is None or device.last is None:
             return False
         if column in self._hints:
@@ -165,23 +252,27 @@ class LogRows:
         step = None if earlier is None else previous_value - earlier
         return may_be_cut(value, previous_value, step, newest_first)
 
-    def _device_key(self, cell: str) -> str:
-        return cell.strip() if "device" in self._table.positions else UNNAMED
-
-    def _device(self, line: int, cell: str) -> _Device:
-        key = self._device_key(cell)
-        if key in self._devices:
-            return self._devices[key]
-        if self._devices and (not key or "" in self._devices):
-            raise self._table.error(line, "some rows name a device and some do not; name it in all")
-        if len(self._devices) >= MAX_DEVICES:
-            raise self._table.error(line, f"more than {MAX_DEVICES:,} devices; split the file")
-        if len(key) > MAX_NAME_CHARS:
-            raise self._table.error(line, f"a name of more than {MAX_NAME_CHARS} characters")
-        return self._devices.setdefault(key, _Device(cell_text(cell) or UNNAMED))
+    def _device(self, line: int, cells: Sequence[str]) -> _Device:
+        key = tuple(self._pick_port(cells))
+        if key not in self._devices:
+            named = dict(zip(self._port_columns, map(cell_text, key), strict=True))
+            name = named.get("device") or named.get("description", "")
+            detail = named.get("ifindex") or named.get("description", "")
+            if len(self._devices) >= SPELLINGS * MAX_DEVICES:
+                raise self._table.error(line, f"more than {MAX_DEVICES:,} devices; split the file")
+            port = Port(named.get("host", ""), name, detail)
+            shown = self._names.of(line, port)
+            self._devices[key] = self._by_name.setdefault(shown, _Device(shown))
+        return self._devices[key]
 
     def _parse_time(self, cells: Sequence[str]) -> int:
         """`cells` is the time, or a date and a time. A time that is complete needs no date."""
+        if len(cells) > 1 and len(date := cells[0].strip()) == 8 and date.isdecimal():
+            clock = cells[1].strip()
+            if clock.isdecimal() and len(clock) == 6:
+                return self._times.parse(f"{date} {clock[:2]}:{clock[2:4]}:{clock[4:]}")
+            if clock.isdecimal() and len(clock) < 6:
+                raise UserError(f"{clock!r} beside {date} is unclear; write it like 14:05:09")
         clock_only = len(cells) > 1 and ":" in cells[1].strip()[:3]
         return self._times.parse(" ".join(cells) if clock_only else cells[-1])
 

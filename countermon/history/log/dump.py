@@ -1,0 +1,183 @@
+"""The output of a loop: `date`, and then a command that prints counters."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from countermon.core.reading import COUNTERS, NO_HINTS, SECOND_NS, Hints, Reading, values_of
+from countermon.errors import UserError
+from countermon.history.log.columns import BYTE_COLUMNS
+from countermon.history.log.dump_lines import LineReader
+from countermon.history.log.layout import Named
+from countermon.history.log.names import Names, Port
+from countermon.history.log.source import LogRow, RowByRow
+from countermon.tables.numbers import MAX_CELL_CHARS
+from countermon.tables.textfile import TextFile
+from countermon.tables.times import Times
+
+SURVEY_LINES = 200
+MOST_NUMBERS = 16
+MAX_LINE_CHARS = 2000
+"""Longer lines hold no counter that is read here, and are not searched."""
+
+LONGEST_STEP_NS = 32 * 86_400 * SECOND_NS
+"""Between two Unix times among bare numbers. A longer one means that a line is missing."""
+
+_UNIX = re.compile(r"1\d{9}(\.\d{1,9}|\d{3}|\d{6}|\d{9})?|2\d{9}(\.\d{1,9})?")
+_DATE = re.compile(
+    r"(?:[^\W\d]{2,9}\.?,? ){0,2}\d[\w ,./-]{0,26}(?<![\d:])\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
+    r"(?: ?(?:[AP]M|[A-Z]{1,5}|[+-]\d\d:?(?:\d\d)?)){0,3}(?: (?:19|20)\d\d)?|\d\d:\d\d:\d\d"
+)
+_BARE = re.compile(r"(?:Counter(?:32|64): )?(\d{1,20})")
+_DECORATION = " \t\xa0\ufeff=-*#[],;:"
+
+Stanza = dict[Port, dict[str, int]]
+
+
+def _lines(file: TextFile) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(file.lines(), 1):
+        text = " ".join(line.split()).strip(",;")
+        if text[:1] == '"' == text[-1:]:  # as a spreadsheet saves it
+            text = text[1:-1].replace('""', '"')
+        if text and len(text) <= MAX_LINE_CHARS:
+            yield number, text
+
+
+def _time_in(text: str) -> str | None:
+    text = text.strip(_DECORATION)
+    is_time = len(text) <= MAX_CELL_CHARS and (_UNIX.fullmatch(text) or _DATE.fullmatch(text))
+    return text if is_time else None
+
+
+class Dump(RowByRow):
+    @classmethod
+    def find(cls, file: TextFile, names: Names, named: Named | None) -> "Dump | None":
+        texts, reader = [text for _, text in islice(_lines(file), SURVEY_LINES)], LineReader()
+        if not named and any(fact for text in texts for fact in reader.facts(text)):
+            return cls(file, names, [], False)
+        texts = [text for text in texts if _time_in(text) or _BARE.fullmatch(text)]
+        dates = [n for n, text in enumerate(texts) if _time_in(text) and not _BARE.fullmatch(text)]
+        if dates:
+            count = max(b - a - 1 for a, b in zip(dates, [*dates[1:], len(texts)], strict=True))
+        else:
+            count = next((n for n in range(1, MOST_NUMBERS) if _are_times(texts[:: n + 1])), 0)
+        if not count or isinstance(named, dict):
+            return None
+        columns = [name for name in named or BYTE_COLUMNS[:count] if name != "time"]
+        if len(columns) != count:
+            raise UserError(
+                f"{file.name}: {count} numbers follow each time. Name them with --columns, "
+                "as time,rx_bytes,tx_bytes,rx_packets,tx_packets"
+            )
+        dump = cls(file, names, columns, not dates)
+        if not named:
+            dump.warnings.append(f"{file.name}: {taken_as(columns)}")
+        return dump
+
+    def __init__(self, file: TextFile, names: Names, bare: list[str], by_position: bool) -> None:
+        """`bare` names the numbers that stand alone. `by_position`: so do the times."""
+        super().__init__()
+        self._file, self._names, self._bare, self._by_position = file, names, bare, by_position
+        self._times = Times(lambda: (text for _, text in _lines(file) if _time_in(text)))
+        self._labels: dict[Port, dict[str, str]] = {}
+
+    def __iter__(self) -> Iterator[LogRow]:
+        self._labels, reader = {}, LineReader()
+        stanza: Stanza = {}
+        numbers: list[int] = []
+        start, time_ns = 0, None
+        for line, text in _lines(self._file):
+            if line == self._file.unended_line and self._may_be_cut(text):
+                self._warn(
+                    line, "left out, as it may be cut short; if not, end it with a line break"
+                )
+                break
+            try:
+                facts = [] if self._bare else list(reader.facts(text))
+                time = _time_in(text[: facts[0].start] if facts else text)
+                if self._bare and (bare := _BARE.fullmatch(text)):
+                    if not (self._by_position and len(numbers) == len(self._bare)) and start:
+                        numbers.append(int(bare[1]))
+                        continue
+                    time = text if self._by_position else None
+                new_ns = self._times.parse(time) if time else time_ns
+            except UserError as error:
+                raise self._file.error(line, str(error)) from None
+            if time and not (facts and new_ns == time_ns):
+                if self._by_position and time_ns and abs((new_ns or 0) - time_ns) > LONGEST_STEP_NS:
+                    raise self._file.error(
+                        line, f"{text} should be a time; a line is missing above"
+                    )
+                yield from self._rows(start, time_ns, stanza, numbers)
+                start, time_ns, stanza, numbers = line, new_ns, {}, []
+            for _, port, name, value in facts:
+                if isinstance(value, str):
+                    self._labels.setdefault(port, {})[name] = value
+                elif stanza.setdefault(port, {}).setdefault(name, value) != value:
+                    raise self._file.error(
+                        line,
+                        f"{name} comes twice with no time between; print `date +%s` before "
+                        "each reading, and give each host a file of its own",
+                    )
+        yield from self._rows(start, time_ns, stanza, numbers)
+
+    def _may_be_cut(self, text: str) -> bool:
+        """It ends in a number that has fewer digits than in the last line of its kind."""
+        kind, lines = text.rstrip("0123456789"), _lines(self._file)
+        if kind == text or len(kind.split()) > 15:  # the last column of /proc/net/dev is not read
+            return bool(_time_in(text))
+        alike = [len(old) for _, old in lines if old.rstrip("0123456789") == kind]
+        back = len(self._bare) + self._by_position or 1
+        return len(alike) > back and len(text) < alike[-1 - back]
+
+    def _warn(self, line: int, problem: str) -> None:
+        if (
+            len(self.warnings) < 3
+            and (text := str(self._file.error(line, problem))) not in self.warnings
+        ):
+            self.warnings.append(text)
+
+    def _rows(
+        self, line: int, time_ns: int | None, stanza: Stanza, numbers: list[int]
+    ) -> Iterator[LogRow]:
+        if time_ns is None:
+            if stanza:
+                self._warn(1, "the counters above the first time are left out")
+            return
+        if numbers and len(numbers) != len(self._bare):
+            self._warn(line, f"left out, as {len(numbers)} numbers follow, not {len(self._bare)}")
+        elif numbers:
+            stanza = {Port(): dict(zip(self._bare, numbers, strict=True))}
+        for port, found in stanza.items():
+            if max(found.values()) >= 2**64:
+                raise self._file.error(line, "a counter does not fit in 64 bits")
+            hints = NO_HINTS
+            if not found.keys() & COUNTERS and not self._bare:
+                labels = self._labels.get(port, {})
+                name = labels.get("ifName") or labels.get("ifDescr") or f"if#{port.detail}"
+                port, (found, hints) = port._replace(name=name), _of_agent(port, found)
+            if not found.keys().isdisjoint(BYTE_COLUMNS):
+                yield line, self._names.of(line, port), Reading(time_ns, values_of(**found), hints)
+
+
+def taken_as(columns: list[str]) -> str:
+    return f"the numbers have no names, and are taken as {' and '.join(columns)}; see --columns"
+
+
+def _are_times(texts: list[str]) -> bool:
+    if len(texts) < 2 or not all(_UNIX.fullmatch(text) for text in texts):
+        return False
+    seconds = [int(text[:10]) for text in texts]
+    return all(0 <= b - a <= 86_400 for a, b in zip(seconds, seconds[1:], strict=False))
+
+
+def _of_agent(port: Port, found: dict[str, int]) -> tuple[dict[str, int], Hints]:
+    """The 64-bit columns, unless they only show zero."""
+    narrow, wide = (
+        {c: found[n] for c, n in zip(BYTE_COLUMNS, names, strict=True) if n in found}
+        for names in (("ifInOctets", "ifOutOctets"), ("ifHCInOctets", "ifHCOutOctets"))
+    )
+    index = int(port.detail)
+    if any(wide.values()) or not narrow:
+        return wide, Hints(agent_index=index, byte_columns="ifHCOctets")
+    return narrow, Hints(agent_index=index, byte_columns="ifOctets", type_bits=32)
