@@ -142,7 +142,7 @@ class _Side:
         self._learned = 0
         self._traffic = self._known.traffic
         self.unexpected: list[int] = []  # steps that would wait for one more reading
-        self.hidden: dict[int, int] = {}  # how many wraps a step has room for, if any
+        self.hidden = self._room_for_wraps()
         steps.count = self._steps_of_usual_values(steps.count)
 
     def _steps_of_usual_values(self, most: int) -> int:
@@ -164,21 +164,36 @@ class _Side:
                 return min(step, most)
         return most
 
+    def _room_for_wraps(self) -> list[int]:
+        """How many could hide in each step, if it is plain."""
+        limit, bits = self._steps.state.limit, self._known.width.bits
+        elapsed_ns, rate = self._steps.elapsed_ns, limit.bytes_per_second
+        if not limit.bytes_in(max(elapsed_ns)) >> bits:
+            return [0] * len(elapsed_ns)
+        rooms = [-(-rate * each // SECOND_NS) for each in elapsed_ns]  # `bytes_in`, with no call
+        if self._counts:
+            skew = min(limit.bytes_in(SKEW_NS), MOST_SKEW_BYTES)
+            held = (packets * LARGEST_PACKET_BYTES + skew for packets in self._packets)
+            rooms = [a if a < b else b for a, b in zip(rooms, held, strict=True)]
+        return [(room - gain) >> bits for room, gain in zip(rooms, self.gains, strict=True)]
+
     def learn_while_plain(self, most: int) -> int:
         """Let a copy of the traffic model learn from the plain steps. Gives their number."""
         steps, width, limit = self._steps, self._known.width, self._steps.state.limit
         traffic = self._traffic = replace(self._known.traffic)
-        self.unexpected, self.hidden = [], {}
+        self.unexpected = []
         learn, falls, counted = traffic.learn, steps.falls, bool(self._counts)
         per_ns = limit.bytes_per_second / SECOND_NS
         wide = width.bits == WIDE_BITS and width.proven_wide
         large = UNREACHABLE_VALUE if wide else CHANCE_BYTES
-        safe_ns = ((1 << width.bits) - 2) * SECOND_NS // limit.bytes_per_second
+        narrow, may_estimate = width.narrow, self._known.estimator != Estimator()
         spans_ns = steps.elapsed_ns
         if steps.since_ns is not steps.times_ns:
             spans_ns = list(map(sub, steps.times_ns[1:], steps.since_ns))
-        rows = zip(range(most), self.gains, self._packets, steps.elapsed_ns, spans_ns, strict=False)
-        for step, gain, packets, elapsed_ns, span_ns in rows:
+        columns = self.gains, self._packets, self.hidden, steps.elapsed_ns, spans_ns
+        for step, gain, packets, hidden, elapsed_ns, span_ns in zip(
+            range(most), *columns, strict=False
+        ):
             if (
                 gain + 1 > per_ns * elapsed_ns
                 or (gain > SMALL_RISE and gain > BURST * traffic.peak_rate * span_ns)
@@ -186,10 +201,15 @@ class _Side:
                 or gain < packets * SMALLEST_PACKET_BYTES
                 or (gain > packets * LARGEST_PACKET_BYTES and counted)
                 or ((step in falls or gain > large) and not self._is_borne_out(step, span_ns))
-                or (elapsed_ns > safe_ns and not self._nothing_to_estimate(step, elapsed_ns))
             ):
                 most = step
                 break
+            if hidden and packets:  # a run ends where a hidden wrap might be estimated
+                suspect = packets > UNSUSPECTED_PACKETS or gain >= NARROW_MODULUS
+                steady = traffic.same_size_steps >= STEADY_STEPS and not may_estimate
+                if suspect or (narrow and not (steady and traffic.same_size(gain, packets))):
+                    most = step
+                    break
             if gain:
                 learn(gain, packets, span_ns)
         self._learned = most
@@ -209,32 +229,11 @@ class _Side:
         self.unexpected.append(step)
         return bool(self._counts) and traffic.usual_rate(gain, span_ns)
 
-    def _nothing_to_estimate(self, step: int, elapsed_ns: int) -> bool:
-        """For a step that is long enough to hide a wrap. Notes how many it has room for."""
-        known, limit = self._known, self._steps.state.limit
-        gain, packets, room = self.gains[step], self._packets[step], limit.bytes_in(elapsed_ns)
-        if self._counts:
-            skew = min(limit.bytes_in(SKEW_NS), MOST_SKEW_BYTES)
-            room = min(room, packets * LARGEST_PACKET_BYTES + skew)
-        if not (wraps := (room - gain) >> known.width.bits):
-            return True
-        self.hidden[step] = wraps
-        if not packets:
-            return True
-        if packets > UNSUSPECTED_PACKETS or gain >= NARROW_MODULUS:
-            return False
-        return not known.width.narrow or (
-            known.estimator == _NO_ESTIMATE
-            and self._traffic.same_size_steps >= STEADY_STEPS
-            and self._traffic.same_size(gain, packets)
-        )
-
     def book(self, taken: int) -> int:
         """Enter the first steps. Gives what their wraps add to the total."""
         known, values = self._known, self._values
         if taken != self._learned:
             self.learn_while_plain(taken)
-        self.hidden.pop(taken, None)
         known.traffic = self._traffic
         known.width.note_value(max(values[: taken + 1]))
         lost = sum(self.gains[:taken]) - (values[taken] - values[0])
@@ -242,14 +241,11 @@ class _Side:
         for step in self._wraps:
             if step < taken:
                 known.width.note_wrap(NARROW_BITS, values[step], values[step + 1])
-        doubt = sum(self.hidden.values()) << known.width.bits
+        doubt = sum(self.hidden[:taken]) << known.width.bits
         known.possibly_missed += doubt
         if known.width.bits == NARROW_BITS and not known.width.narrow:
             known.possibly_if_narrow += doubt
         return lost
-
-
-_NO_ESTIMATE = Estimator()
 
 
 def _confirmed(steps: _Steps, sides: list[_Side], step: int) -> bool:
@@ -277,7 +273,7 @@ def _book(steps: _Steps, sides: list[_Side]) -> None:
     def values_at(row: int) -> tuple[int | None, ...]:
         return tuple([column[row] if column else None for column in steps.columns])
 
-    gaps = {step for side in sides for step in side.hidden}
+    gaps = {step for side in sides for step in compress(range(taken), side.hidden)}
     state.ambiguous += len(gaps)
     for step in reversed(range(taken)) if gaps or state.in_gap else ():
         if step in gaps or values_at(step) != values_at(step + 1):

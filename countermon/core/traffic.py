@@ -88,5 +88,5 @@ class TrafficModel:
         return self.packets > 0 and packets * size <= LARGER_PACKETS * octets
 
     def same_size(self, octets: int, packets: int) -> bool:
-        expected = packets * self.packet_bytes
+        expected = packets * (self.octets / self.packets) if self.packets else 0.0
         return abs(octets - expected) < SAME_SIZE * expected

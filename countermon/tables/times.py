@@ -11,6 +11,7 @@ from itertools import islice
 
 from countermon.dates import parse_date
 from countermon.errors import UserError
+from countermon.tables.date_spellings import respell
 from countermon.tables.numbers import Survey, split_number, tidy
 
 SECOND_NS = 1_000_000_000
@@ -59,7 +60,7 @@ class Times:
         if unix and not self._unit_ns and not self._is_compact(cell):
             time_ns: int | None = int(whole + decimals.ljust(9, "0"))
         else:
-            time_ns = self._parse_any(tidy(cell))
+            time_ns = self._parse_any(respell(tidy(cell)))
         if time_ns is None:
             raise UserError(f"{cell.strip()!r} is not a time; {_HELP}")
         if not 0 <= time_ns <= MAX_NS:

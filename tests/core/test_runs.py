@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 from dataclasses import replace
 
 from hypothesis import given
@@ -74,6 +75,32 @@ def test_runs_leave_the_state_that_the_rules_leave_row_by_row(seed, make):
             in_runs.update_series(series)
         every_step_judged.update_many(readings[start : start + size])
         assert known(in_runs) == known(every_step_judged)
+
+
+def test_the_property_compares_runs_with_the_rules(monkeypatch):
+    """It would hold of itself if no run were taken, or if both trackers took a short cut."""
+    taken, take_run = Counter(), tracker_module.take_run
+
+    def tally(state):
+        wraps = sum(each.wraps for each in state.directions)
+        return Counter(wraps=wraps, gaps=state.ambiguous)
+
+    def counting(state, *arguments):
+        before, steps = tally(state), take_run(state, *arguments)
+        taken.update(tally(state) - before, steps=steps)
+        return steps
+
+    monkeypatch.setattr(tracker_module, "take_run", counting)
+    for seed in range(20):
+        readings, settings = wrapping(seed)
+        in_runs, judged = Tracker(settings), Tracker(settings, on_step=lambda _: None)
+        for series in as_series(readings):
+            in_runs.update_series(series)
+        for reading in readings:
+            judged.update(reading)
+            assert judged._fast is None
+    assert taken["steps"] > 20 * 150 / 2
+    assert min(taken["wraps"], taken["gaps"]) > 100
 
 
 def test_wraps_of_uneven_traffic_are_counted_in_runs(monkeypatch):

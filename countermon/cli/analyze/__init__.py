@@ -120,7 +120,8 @@ def follow(log: Log, max_rate: int, interval_ns: int | None) -> dict[str, Device
     steps, falls = log.read_series(_preview)
     guessed_ns = _intervals(steps, log.name)
     if not log.trusted:
-        falls.check(log.name)
+        for warning in falls.check(log.name):
+            logger.warning("%s", warning)
     if interval_ns:
         return follow_at(lambda _: interval_ns)
     devices = follow_at(guessed_ns)

@@ -1,6 +1,7 @@
 """The output of a loop: `date`, and then a command that prints counters."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
@@ -8,14 +9,19 @@ from countermon.core.reading import COUNTERS, NO_HINTS, SECOND_NS, Hints, Readin
 from countermon.errors import UserError
 from countermon.history.log.columns import BYTE_COLUMNS
 from countermon.history.log.dump_lines import LineReader
-from countermon.history.log.layout import Named
+from countermon.history.log.layout import UNIX_TIME, Named, are_unix_times
 from countermon.history.log.names import Names, Port
 from countermon.history.log.source import LogRow, RowByRow
-from countermon.tables.numbers import MAX_CELL_CHARS
+from countermon.history.log.units import parse_count
+from countermon.tables.date_spellings import respell
+from countermon.tables.numbers import MAX_CELL_CHARS, Counts
 from countermon.tables.textfile import TextFile
 from countermon.tables.times import Times
 
-SURVEY_LINES = 200
+SURVEY_LINES = 5000
+"""In a walk of a large switch, the octets come after thousands of other lines."""
+
+BARE_SURVEY_LINES = 200
 MOST_NUMBERS = 16
 MAX_LINE_CHARS = 2000
 """Longer lines hold no counter that is read here, and are not searched."""
@@ -23,12 +29,15 @@ MAX_LINE_CHARS = 2000
 LONGEST_STEP_NS = 32 * 86_400 * SECOND_NS
 """Between two Unix times among bare numbers. A longer one means that a line is missing."""
 
-_UNIX = re.compile(r"1\d{9}(\.\d{1,9}|\d{3}|\d{6}|\d{9})?|2\d{9}(\.\d{1,9})?")
 _DATE = re.compile(
     r"(?:[^\W\d]{2,9}\.?,? ){0,2}\d[\w ,./-]{0,26}(?<![\d:])\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
-    r"(?: ?(?:[AP]M|[A-Z]{1,5}|[+-]\d\d:?(?:\d\d)?)){0,3}(?: (?:19|20)\d\d)?|\d\d:\d\d:\d\d"
+    r"(?: ?(?:[AP]M|[A-Z]{1,5}|[+-]\d\d:?(?:\d\d)?)){0,3}(?: (?:19|20)\d\d)?"
+    r"|\d\d:\d\d:\d\d(?:[.,]\d+)?(?: [AP]M)?"
 )
-_BARE = re.compile(r"(?:Counter(?:32|64): )?(\d{1,20})")
+_BARE = re.compile(
+    r"(?!\d{10}\.\d{3,}$)"  # date +%s.%N
+    r"(?:Counter(?:32|64): )?(\+?\d[\d.,' ]{0,30}(?:[eE][+-]?\d\d?)?)"
+)
 _DECORATION = " \t\xa0\ufeff=-*#[],;:"
 
 Stanza = dict[Port, dict[str, int]]
@@ -45,22 +54,34 @@ def _lines(file: TextFile) -> Iterator[tuple[int, str]]:
 
 def _time_in(text: str) -> str | None:
     text = text.strip(_DECORATION)
-    is_time = len(text) <= MAX_CELL_CHARS and (_UNIX.fullmatch(text) or _DATE.fullmatch(text))
+    if len(text) > MAX_CELL_CHARS:
+        return None
+    is_time = UNIX_TIME.fullmatch(text) or _DATE.fullmatch(respell(text))
     return text if is_time else None
+
+
+def _has_facts(texts: list[str]) -> bool:
+    reader = LineReader()
+    try:
+        return any(fact for text in texts for fact in reader.facts(text))
+    except UserError:
+        return True  # reading finds the fault again, and names its line
 
 
 class Dump(RowByRow):
     @classmethod
     def find(cls, file: TextFile, names: Names, named: Named | None) -> "Dump | None":
-        texts, reader = [text for _, text in islice(_lines(file), SURVEY_LINES)], LineReader()
-        if not named and any(fact for text in texts for fact in reader.facts(text)):
+        texts = [text for _, text in islice(_lines(file), SURVEY_LINES)]
+        if not named and _has_facts(texts):
             return cls(file, names, [], False)
-        texts = [text for text in texts if _time_in(text) or _BARE.fullmatch(text)]
+        texts = [
+            text for text in texts[:BARE_SURVEY_LINES] if _time_in(text) or _BARE.fullmatch(text)
+        ]
         dates = [n for n, text in enumerate(texts) if _time_in(text) and not _BARE.fullmatch(text)]
         if dates:
             count = max(b - a - 1 for a, b in zip(dates, [*dates[1:], len(texts)], strict=True))
         else:
-            count = next((n for n in range(1, MOST_NUMBERS) if _are_times(texts[:: n + 1])), 0)
+            count = next((n for n in range(1, MOST_NUMBERS) if are_unix_times(texts[:: n + 1])), 0)
         if not count or isinstance(named, dict):
             return None
         columns = [name for name in named or BYTE_COLUMNS[:count] if name != "time"]
@@ -79,6 +100,7 @@ class Dump(RowByRow):
         super().__init__()
         self._file, self._names, self._bare, self._by_position = file, names, bare, by_position
         self._times = Times(lambda: (text for _, text in _lines(file) if _time_in(text)))
+        self._counts = Counts(lambda: (t for _, t in _lines(file) if _BARE.fullmatch(t)), "")
         self._labels: dict[Port, dict[str, str]] = {}
 
     def __iter__(self) -> Iterator[LogRow]:
@@ -97,7 +119,7 @@ class Dump(RowByRow):
                 time = _time_in(text[: facts[0].start] if facts else text)
                 if self._bare and (bare := _BARE.fullmatch(text)):
                     if not (self._by_position and len(numbers) == len(self._bare)) and start:
-                        numbers.append(int(bare[1]))
+                        numbers.append(parse_count(self._counts, bare[1]) or 0)
                         continue
                     time = text if self._by_position else None
                 new_ns = self._times.parse(time) if time else time_ns
@@ -126,9 +148,9 @@ class Dump(RowByRow):
         kind, lines = text.rstrip("0123456789"), _lines(self._file)
         if kind == text or len(kind.split()) > 15:  # the last column of /proc/net/dev is not read
             return bool(_time_in(text))
-        alike = [len(old) for _, old in lines if old.rstrip("0123456789") == kind]
         back = len(self._bare) + self._by_position or 1
-        return len(alike) > back and len(text) < alike[-1 - back]
+        alike = deque((old for _, old in lines if old.rstrip("0123456789") == kind), back + 1)
+        return len(alike) > back and len(text) < len(alike[0])
 
     def _warn(self, line: int, problem: str) -> None:
         if (
@@ -155,7 +177,7 @@ class Dump(RowByRow):
             if not found.keys() & COUNTERS and not self._bare:
                 labels = self._labels.get(port, {})
                 name = labels.get("ifName") or labels.get("ifDescr") or f"if#{port.detail}"
-                port, (found, hints) = port._replace(name=name), _of_agent(port, found)
+                port, (found, hints) = port._replace(name=name), _of_agent(int(port.detail), found)
             if not found.keys().isdisjoint(BYTE_COLUMNS):
                 yield line, self._names.of(line, port), Reading(time_ns, values_of(**found), hints)
 
@@ -164,20 +186,12 @@ def taken_as(columns: list[str]) -> str:
     return f"the numbers have no names, and are taken as {' and '.join(columns)}; see --columns"
 
 
-def _are_times(texts: list[str]) -> bool:
-    if len(texts) < 2 or not all(_UNIX.fullmatch(text) for text in texts):
-        return False
-    seconds = [int(text[:10]) for text in texts]
-    return all(0 <= b - a <= 86_400 for a, b in zip(seconds, seconds[1:], strict=False))
-
-
-def _of_agent(port: Port, found: dict[str, int]) -> tuple[dict[str, int], Hints]:
+def _of_agent(index: int, found: dict[str, int]) -> tuple[dict[str, int], Hints]:
     """The 64-bit columns, unless they only show zero."""
     narrow, wide = (
         {c: found[n] for c, n in zip(BYTE_COLUMNS, names, strict=True) if n in found}
         for names in (("ifInOctets", "ifOutOctets"), ("ifHCInOctets", "ifHCOutOctets"))
     )
-    index = int(port.detail)
     if any(wide.values()) or not narrow:
         return wide, Hints(agent_index=index, byte_columns="ifHCOctets")
     return narrow, Hints(agent_index=index, byte_columns="ifOctets", type_bits=32)

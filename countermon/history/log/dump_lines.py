@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from countermon.core.reading import COUNTERS
+from countermon.errors import UserError
 from countermon.history.log.names import Port
-from countermon.history.log.prometheus import parse_series, sample_value
+from countermon.history.log.prometheus import parse_series, sample_value, split_metric
 
 IF_TABLE = {2: "ifDescr", 10: "ifInOctets", 16: "ifOutOctets"}
 IF_X_TABLE = {1: "ifName", 6: "ifHCInOctets", 10: "ifHCOutOctets"}
@@ -24,6 +25,7 @@ _SNMP = re.compile(
 )
 _SYSFS = re.compile(r"(?<!\S)(?:\S*?([^/\s]+)/statistics/)?([rt]x_[a-z]+): ?(\d{1,20})$")
 _EXPOSED = re.compile(r"(\w+\{.*\}) (\d\S*)( \d+)?")
+_PSUTIL = re.compile(r"(?:'([^']+)': )?snetio\(([^()]*)\)")
 _IP_LINK = re.compile(r"(?:\d+: )?([^\s@]+?)(?:@\S+)?(?:: <|: flags=|\s+Link encap)")
 _IP_TITLES = re.compile(r"([RT]X):\s+bytes\s+packets")
 _IFCONFIG = re.compile(r"([RT]X) (?:packets[ :](\d{1,20}))?\s*(?:bytes[ :](\d{1,20}))?")
@@ -46,6 +48,8 @@ class LineReader:
         if side and (match := re.match(r"(\d{1,20})\s+(\d{1,20})\s", text)):
             yield Fact(0, self._port, f"{side}_bytes", int(match[1]))
             yield Fact(0, self._port, f"{side}_packets", int(match[2]))
+        elif side and re.match(r"[\d.]+[kKMGTP]|\d+\s+[\d.]+[kKMGTP]", text):
+            raise UserError("these numbers are rounded; run `ip -s link` without -h")
         elif match := _NET_DEV.search(text):
             numbers = match[2].split()
             for name, at in _NET_DEV_COLUMNS.items():
@@ -53,7 +57,10 @@ class LineReader:
         elif (match := _SYSFS.search(text)) and match[2] in COUNTERS:
             yield Fact(match.start(), Port(name=match[1] or ""), match[2], int(match[3]))
         elif (match := _EXPOSED.fullmatch(text)) and (series := parse_series(match[1])):
-            yield Fact(0, *series, sample_value(match[2]) or 0)
+            if (value := sample_value(match[2])) is not None:
+                yield Fact(0, *series, value)
+        elif "snetio(" in text:
+            yield from _psutil_facts(text)
         elif match := _IP_TITLES.match(text):
             self._side = match[1].lower()
         elif match := _IP_LINK.match(text):
@@ -65,6 +72,14 @@ class LineReader:
                         yield Fact(0, self._port, f"{match[1].lower()}_{name}", int(digits))
         else:
             yield from _snmp_facts(text)
+
+
+def _psutil_facts(text: str) -> Iterator[Fact]:
+    for match in _PSUTIL.finditer(text):
+        start = len(text[: match.start()].rstrip("{"))
+        for title, digits in re.findall(r"(\w+)=(\d{1,20})", match[2]):
+            if counter := split_metric(title)[1]:
+                yield Fact(start, Port(name=match[1] or ""), counter, int(digits))
 
 
 def _snmp_facts(text: str) -> Iterator[Fact]:

@@ -2,7 +2,8 @@
 
 from countermon.history.log import layout
 from countermon.history.log.dump import Dump, taken_as
-from countermon.history.log.falls import UNLESS, dividing_column
+from countermon.history.log.falls import UNLESS
+from countermon.history.log.mixed import dividing_column
 from countermon.history.log.names import Names
 from countermon.history.log.prometheus import ApiAnswers, SeriesColumns, is_json
 from countermon.history.log.rows import LogRows

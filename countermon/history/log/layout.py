@@ -1,12 +1,13 @@
 """Finds a table's columns: by its header, by what the user says, or as just a time and a count."""
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 
 from countermon.errors import UserError
 from countermon.history.log.columns import BYTE_COLUMNS, COLUMNS, TIME_COLUMNS
 from countermon.history.log.units import NOT_A_COUNTER, RATE
 from countermon.tables import Table
+from countermon.tables.date_spellings import respell
 from countermon.tables.header import (
     MAX_HEADER_LINE,
     SEPARATORS,
@@ -27,6 +28,9 @@ HOW = (
     "Name the columns with --columns: in order, as time,-,rx_bytes where - skips one; "
     "or by title, as time=When,rx_bytes=In"
 )
+
+UNIX_TIME = re.compile(r"1\d{9}(\.\d{1,9}|\d{3}|\d{6}|\d{9})?|2\d{9}(\.\d{1,9})?|20\d{12}")
+"""From 2001 on; or a date and a time as one number."""
 
 _NUMBER = re.compile(r"\+?\d[\d.,' \xa0]*(e[+-]?\d+)?", re.I)
 _DATE = re.compile(r"\d:\d\d|\d[-/.]\w+[-/.]\d")
@@ -62,7 +66,20 @@ def find_table(file: TextFile, named: Named | None) -> Table:
 
 def two_columns(file: TextFile) -> Table | None:
     header = _first_row(file, TWO_COLUMNS)
-    return _table(file, header) if header and header.titles == TWO_COLUMNS else None
+    if header is None or header.titles != TWO_COLUMNS:
+        return None
+    table = _table(file, header)
+    rows = [cells for _, cells in islice(table.raw_rows(), MAX_HEADER_LINE) if len(cells) == 2]
+    first, second = ([cells[n].strip() for cells in rows] for n in (0, 1))
+    may_be_swapped = are_unix_times(second) and all(map(str.isdecimal, first))
+    return None if may_be_swapped and not are_unix_times(first) else table
+
+
+def are_unix_times(texts: list[str]) -> bool:
+    """They rise, by no more than a day at a time."""
+    if len(texts) < 2 or not all(map(UNIX_TIME.fullmatch, texts)):
+        return False
+    return all(0 <= int(new[:10]) - int(old[:10]) <= 86_400 for old, new in pairwise(texts))
 
 
 def refusal(file: TextFile, error: NoHeader) -> UserError:
@@ -90,12 +107,12 @@ def _first_row(file: TextFile, names: list[str]) -> Header | None:
                 end = time_at + len(cells) - len(names) + 1
                 words = " ".join(cells[time_at:end])
                 # Any long number among the words of a date is a column of its own.
-                if ":" not in words or re.search(r" (\d{5,}|\d{1,3})$| \d{5,} ", words):
+                if ":" not in respell(words) or re.search(r" (\d{5,}|\d{1,3})$| \d{5,} ", words):
                     continue
                 cells[time_at:end] = [words]
             if (
                 len(cells) == len(names)
-                and (_NUMBER.fullmatch(cells[time_at]) or _DATE.search(cells[time_at]))
+                and (_NUMBER.fullmatch(cells[time_at]) or _DATE.search(respell(cells[time_at])))
                 and all(_NUMBER.fullmatch(cells[n]) for n in counters)
             ):
                 for title_line, text in above[-2:]:  # a row of units may lie between

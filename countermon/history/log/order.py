@@ -6,16 +6,20 @@ the rows are right and the clock was wrong: sorting would then turn one hour int
 
 import marshal
 import sqlite3
+from calendar import timegm
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from operator import lt
 
 from countermon.core.reading import SECOND_NS, Hints, Reading
 from countermon.core.series import Series
+from countermon.dates import UNDATED
 from countermon.errors import UserError
 from countermon.history.log.source import LogRow, LogSeries
 
 PROGRESS_ROWS = 4096
+DAY_NS = 86_400 * SECOND_NS
+UNDATED_NS = timegm(UNDATED.timetuple()) * SECOND_NS
 
 
 class OutOfOrder(Exception):
@@ -77,6 +81,14 @@ def with_rising_times(rows: Iterable[LogRow | LogSeries]) -> Iterator[tuple[str,
         yield device, reading._replace(time_ns=end_ns)
 
 
+def _starts_again(old_ns: int, new_ns: int) -> bool:
+    """Whether this looks like midnight among times of day, or New Year among dates of no year."""
+    first_ns, last_ns = sorted((old_ns - UNDATED_NS, new_ns - UNDATED_NS))
+    return first_ns >= 0 and any(
+        last_ns < period_ns < 2 * (last_ns - first_ns) for period_ns in (DAY_NS, 366 * DAY_NS)
+    )
+
+
 @dataclass(slots=True)
 class _FileOrder:
     """How one device's rows lie in the file, read downwards and read upwards."""
@@ -88,8 +100,11 @@ class _FileOrder:
     first_back_line: int = 0
     falls_downwards: int = 0
     falls_upwards: int = 0
+    turn_line: int = 0  # where times without a date, or without a year, start again
 
     def add(self, line: int, reading: Reading) -> None:
+        if not self.turn_line and _starts_again(self.last.time_ns, reading.time_ns):
+            self.turn_line = line
         if reading.time_ns > self.last.time_ns:
             self.steps_forward += 1
             self.first_forward_line = self.first_forward_line or line
@@ -106,9 +121,15 @@ class _FileOrder:
 
     @property
     def is_mixed(self) -> bool:
-        return bool(self.steps_forward and self.steps_back)
+        return bool(self.steps_back and (self.steps_forward or self.turn_line))
 
     def check(self, device: str, falls_when_sorted: int) -> None:
+        if self.turn_line:
+            raise OutOfOrder(
+                self.turn_line,
+                "the times start again here, as they lack the date or the year; "
+                "split the file here, and record with `date +%s`",
+            )
         falls, line = (
             (self.falls_downwards, self.first_back_line)
             if self.steps_forward >= self.steps_back

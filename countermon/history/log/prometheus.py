@@ -12,7 +12,7 @@ from countermon.errors import UserError
 from countermon.history.log.columns import BYTE_COLUMNS, COLUMNS, TIME_COLUMNS
 from countermon.history.log.names import Names, Port
 from countermon.history.log.source import LogRow, RowByRow
-from countermon.history.log.units import NOT_A_COUNTER, RATE
+from countermon.history.log.units import NOT_A_COUNTER, RATE, parse_count
 from countermon.tables import Table
 from countermon.tables.header import NoHeader, bare, find_header
 from countermon.tables.numbers import Counts
@@ -23,15 +23,19 @@ MAX_JSON_CHARS = 64 << 20
 """Some two million samples. JSON is read whole."""
 
 _ENDINGS = {bare(title): name for name in COUNTERS for title in (name, *COLUMNS[name])}
-_SERIES = re.compile(r"([\w:]*)\s*(\{.*\})?")
+_SERIES = re.compile(r"([\w:./ -]*)(\{.*\})?")
 _LABEL = re.compile(r'(\w+)\s*=\s*"((?:[^"\\]|\\.)*)"')
 _NAME_LABELS = ("device", "ifName", "interface", "target_device", "nic", "ifDescr", "ifIndex")
 
 
-def counter_of(metric: str) -> str | None:
-    words = metric.removesuffix("_total").split("_")
-    endings = (bare("".join(words[start:])) for start in range(max(len(words) - 3, 0), len(words)))
-    return next((_ENDINGS[ending] for ending in endings if ending in _ENDINGS), None)
+def split_metric(metric: str) -> tuple[str, str | None]:
+    """`eth0_rx_bytes` is `eth0`, and the counter `rx_bytes`."""
+    metric = metric.removesuffix("_total")
+    starts = [word.start() for word in re.finditer(r"[^\W_]+", metric)]
+    for start in starts[-3:]:
+        if counter := _ENDINGS.get(bare(metric[start:])):
+            return metric[:start].rstrip("_.:- "), counter
+    return metric, None
 
 
 def port_of(labels: Mapping[str, str]) -> Port:
@@ -47,11 +51,12 @@ def parse_series(title: str) -> tuple[Port, str] | None:
     if not (match := _SERIES.fullmatch(title)):
         return None
     labels = dict(_LABEL.findall(match[2] or ""))
-    counter = counter_of(match[1] or labels.get("__name__", ""))
-    if counter and not match[2]:  # such as eth0_rx_bytes
-        prefix = match[1].partition("_")[0]
-        return Port(name="" if counter_of(match[1]) and prefix == "node" else prefix), counter
-    return (port_of(labels), counter) if counter else None
+    prefix, counter = split_metric(match[1].strip() or labels.get("__name__", ""))
+    if counter is None:
+        return None
+    if match[2]:
+        return port_of(labels), counter
+    return Port(name="" if prefix == "node_network" else prefix), counter
 
 
 def sample_value(text: str) -> int | None:
@@ -116,8 +121,10 @@ class ApiAnswers(RowByRow):
                     f"{name}: a series has no metric name, so it comes from a function such as "
                     f"rate() or sum(), and probably {NOT_A_COUNTER}"
                 )
-            if not (counter := counter_of(metric)):
-                self.warnings[:] = [f"{name}: {metric} is no known counter, and is left out"]
+            if not (counter := split_metric(metric)[1]):
+                self.warnings = self.warnings or [
+                    f"{name}: series that are no known counter are left out, such as {metric}"
+                ]
                 continue
             samples = self._samples.setdefault(port_of(series["metric"]), {})
             for seconds, text in series["values"] if "values" in series else [series["value"]]:
@@ -156,7 +163,8 @@ class SeriesColumns(RowByRow):
                     return None
                 if ports.setdefault(series[0], {}).setdefault(series[1], position) != position:
                     raise file.error(header.line, f"two columns give {series[1]} of one port")
-        if not ports or len(header.positions) > 1:
+        has_bytes = any(name in found for found in ports.values() for name in BYTE_COLUMNS)
+        if not has_bytes or len(header.positions) > 1:
             return None
         return cls(Table(file, header, {}, next(iter(header.positions))), ports, names)
 
@@ -197,9 +205,7 @@ class SeriesColumns(RowByRow):
                     yield line, self._names.of(line, port), Reading(time_ns, values_of(**values))
 
     def _count(self, cell: str) -> int | None:
-        if re.search(r"\d ?[kKMGTP]i?B", cell):
-            raise UserError(f"{cell!r} is rounded; in Grafana, turn off 'Formatted data'")
-        value = None if cell == "undefined" else self._counts.parse(cell)
+        value = None if cell == "undefined" else parse_count(self._counts, cell)
         return value and sample_value(str(value))
 
 

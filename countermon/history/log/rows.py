@@ -7,14 +7,25 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from countermon.core.reading import BYTES, COUNTERS, NO_HINTS, RX, TX, Hints, Reading, Values
+from countermon.core.reading import (
+    BYTES,
+    COUNTERS,
+    NO_HINTS,
+    RX,
+    SECOND_NS,
+    TX,
+    Hints,
+    Reading,
+    Values,
+)
 from countermon.core.series import Series
 from countermon.errors import UserError
-from countermon.history.log.columns import TEXT_HINTS, TIME_COLUMNS
+from countermon.history.log.columns import PORT_COLUMNS, TEXT_HINTS, TIME_COLUMNS
 from countermon.history.log.cut import may_be_cut
 from countermon.history.log.names import MAX_DEVICES, MAX_NAME_CHARS, Names, Port
+from countermon.history.log.packed_times import check_packed_times
 from countermon.history.log.source import LogRow, LogSeries
-from countermon.history.log.units import check_units, time_unit_ns
+from countermon.history.log.units import check_units, parse_count, time_unit_ns
 from countermon.tables import Table
 from countermon.tables.numbers import Counts
 from countermon.tables.spreadsheet import cell_text
@@ -74,11 +85,15 @@ class LogRows:
         self._pick_counters = self._picker_of(self._counters)
         self._pick_hints = self._picker_of(self._hints)
         self._pick_time = self._picker_of(TIME_COLUMNS[::-1])
-        ports = ("host", "device", "description", *["ifindex"] * by_index)
+        ports = (*PORT_COLUMNS, *["ifindex"] * by_index)
         self._port_columns = [name for name in ports if name in table.positions]
         self._pick_port = self._picker_of(self._port_columns)
         check_units(table)
-        self._times = Times(lambda: self._survey(self._pick_time), time_unit_ns(table))
+        if not (unit_ns := time_unit_ns(table)):
+            check_packed_times(table)
+        # "Seconds" often stands over Unix times of any precision, and over dates.
+        unit_ns = None if unit_ns == SECOND_NS else unit_ns
+        self._times = Times(lambda: self._survey(self._pick_time), unit_ns)
         self._counts = Counts(lambda: self._survey(self._pick_counters), table.header.separator)
         self._devices: dict[tuple[str, ...], _Device] = {}
         self._by_name: dict[str, _Device] = {}
@@ -256,8 +271,8 @@ class LogRows:
         key = tuple(self._pick_port(cells))
         if key not in self._devices:
             named = dict(zip(self._port_columns, map(cell_text, key), strict=True))
-            name = named.get("device") or named.get("description", "")
-            detail = named.get("ifindex") or named.get("description", "")
+            name = named.get("device") or named.get("ifDescr", "")
+            detail = named.get("ifindex") or named.get("ifDescr", "")
             if len(self._devices) >= SPELLINGS * MAX_DEVICES:
                 raise self._table.error(line, f"more than {MAX_DEVICES:,} devices; split the file")
             port = Port(named.get("host", ""), name, detail)
@@ -277,10 +292,13 @@ class LogRows:
         return self._times.parse(" ".join(cells) if clock_only else cells[-1])
 
     def _number(self, line: int, cells: list[str], column: str) -> int | None:
-        value = self._located(line, column, self._counts.parse, self._cell(cells, column))
+        value = self._located(line, column, self._count, self._cell(cells, column))
         if value is not None and value >= COUNTER_LIMIT:
             raise self._table.error(line, f"{column} {value} does not fit in 64 bits")
         return value
+
+    def _count(self, cell: str) -> int | None:
+        return parse_count(self._counts, cell)
 
     def _hint(self, line: int, cells: list[str], column: str) -> int | str | None:
         if column in TEXT_HINTS:

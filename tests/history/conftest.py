@@ -1,0 +1,3 @@
+from tests.history.logs import analyze
+
+__all__ = ["analyze"]

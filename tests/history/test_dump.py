@@ -1,0 +1,145 @@
+"""The lines are those that the real programs print, with other numbers."""
+
+from datetime import datetime, timedelta
+
+import pytest
+
+from tests.history.logs import BOTH, ROWS, RX_ONLY, log
+
+NET_DEV = """\
+Inter-|   Receive                                                |  Transmit
+ face |bytes    packets errs drop fifo frame compressed multicast|bytes    packets errs drop
+vif1.0:{rx} 0    0    0    0     0          0         0 {tx} 0    0    0    0     0   0   0"""
+IP = """\
+7: vif1.0@if2: <BROADCAST,UP,LOWER_UP> mtu 1500 qdisc mq state UP mode DEFAULT qlen 32
+    link/ether fe:ff:ff:ff:ff:ff brd ff:ff:ff:ff:ff:ff
+    RX:  bytes packets errors dropped  missed   mcast
+    {rx}       0      0       0       0       0
+    TX:  bytes packets errors dropped carrier collsns
+    {tx}       0      0       0       0       0"""
+WALK = """\
+IF-MIB::ifName.7 = STRING: vif1.0
+IF-MIB::ifInOctets.7 = Counter32: 12
+IF-MIB::ifHCInOctets.7 = Counter64: {rx}
+IF-MIB::ifHCInUcastPkts.7 = Counter64: 4
+IF-MIB::ifHCOutOctets.7 = Counter64: {tx}"""
+
+
+def dated(pattern, row):
+    """It passes midnight, and the end of a month."""
+    first = datetime(2024, 3, 31, 23, 59, 20)
+    return "".join(
+        row.format(t=(first + timedelta(seconds=10 * n)).strftime(pattern), rx=rx) + "\n"
+        for n, (_, rx, _) in enumerate(ROWS)
+    )
+
+
+@pytest.mark.parametrize("row", ["{t}\n{rx}", "{t} {rx}"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "%a %b %e %T UTC %Y",
+        "%a %d %b %Y %I:%M:%S %p CEST",
+        "%a, %d %b %Y %T +0200",
+        "%FT%T,000000000+02:00",
+        "%F_%H-%M-%S",
+        "%Y%m%d-%H%M%S",
+        "%Y%m%d%H%M%S",
+        "%D %T",
+        "%b %e %T",
+    ],
+)
+def test_date_and_cat(analyze, pattern, row):
+    assert analyze(dated(pattern, row)) == {"unnamed": RX_ONLY}
+    assert "taken as rx_bytes" in analyze.said
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("So 31. Mär 23:59:50 CEST 2024", "Mo 1. Apr 00:00:10 CEST 2024"),
+        ("lun. 30 sept. 2024 23:59:50 CEST", "mar. 01 oct. 2024 00:00:10 CEST"),
+        ("lun 28 feb 2022 23:59:50 CET", "mar 01 mar 2022 00:00:10 CET"),
+        ("ven 31 mag 2024, 23:59:50, CEST", "sab 1 giu 2024, 00:00:10, CEST"),
+        ("Вс 31 мар 2024 23:59:50 MSK", "Пн 01 апр 2024 00:00:10 MSK"),
+        ("2024年  3月 31日 日曜日 23:59:50 JST", "2024年  4月  1日 月曜日 00:00:10 JST"),
+        ("2024年03月31日 星期日 23时59分50秒", "2024年04月01日 星期一 00时00分10秒"),
+        ("Sun Oct 27 02:59:50 CEST 2024", "Sun Oct 27 02:00:10 CET 2024"),
+    ],
+)
+def test_dates_in_other_languages_and_zones(analyze, before, after):
+    assert analyze(f"{before}\n1000\n{after}\n5000\n") == {"unnamed": (20, 4000, 0)}
+
+
+@pytest.mark.parametrize(
+    ("device", "row"),
+    [
+        ("unnamed", "{t}\n{rx}\n{tx}"),
+        ("unnamed", "{t}.250000000\n{rx}\n{tx}"),
+        ("unnamed", "{t}\nCounter64: {rx}\nCounter64: {tx}"),
+        ("unnamed", '{t}\n"{rx:,}"\n{tx}.00'),
+        ("unnamed", "{t} snetio(bytes_sent={tx}, bytes_recv={rx}, errin=0)"),
+        ("vif1.0", "{t} {{'vif1.0': snetio(bytes_sent={tx}, bytes_recv={rx})}}"),
+        ("vif1.0", "=== {t} ===\n" + NET_DEV),
+        ("vif1.0", "{t} " + NET_DEV.splitlines()[-1]),
+        ("vif1.0", "{t}\n" + IP),
+        ("vif1.0", "{t}\nvif1.0  Link encap:Ethernet\n  RX bytes:{rx} (3 GiB)  TX bytes:{tx}"),
+        ("vif1.0", "{t}\nvif1.0/statistics/rx_bytes:{rx}\nvif1.0/statistics/tx_bytes:{tx}"),
+        ("vif1.0", "{t}\n" + WALK),
+        ("if#7", "{t} ifInOctets.7 {rx} ifOutOctets.7 {tx}"),
+        (
+            "if#7",
+            "{t}\niso.3.6.1.2.1.31.1.1.1.6.7 = Counter64: {rx}\n"
+            ".1.3.6.1.2.1.31.1.1.1.10.7 = Counter64: {tx}",
+        ),
+        (
+            "vif1.0",
+            '{t}\nnode_network_receive_bytes_total{{device="vif1.0"}} {rx:.9e}\n'
+            'node_network_transmit_bytes_total{{device="vif1.0"}} {tx}',
+        ),
+    ],
+)
+def test_the_output_of_other_programs(analyze, device, row):
+    assert analyze(log(row)) == {device: BOTH}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_dump_that_windows_saved_again(analyze, encoding):
+    text = log("{t}\n" + NET_DEV).rstrip().replace("\n", "\r\n")
+    assert analyze(text.encode(encoding)) == {"vif1.0": BOTH}
+
+
+def test_a_walk_may_have_many_lines_before_the_octets(analyze):
+    others = "".join(f"IF-MIB::ifIndex.{n} = INTEGER: {n}\n" for n in range(300))
+    assert analyze(log("{t}\n" + others + WALK)) == {"vif1.0": BOTH}
+
+
+def test_columns_names_the_numbers_after_each_time(analyze):
+    text = log("{t}\n{tx}\n7\n{rx}")
+    assert "3 numbers follow each time. Name them with --columns" in analyze.refusal(text)
+    assert analyze(text, "--columns=time,tx_bytes,-,rx_bytes") == {"unnamed": BOTH}
+
+
+def test_a_failed_cat_leaves_out_only_its_reading(analyze):
+    text = dated("%F %T", "{t}\n{rx}").replace(str(ROWS[2][1]), "cat: rx_bytes: No such device")
+    assert analyze(text) == {"unnamed": RX_ONLY}
+
+
+def test_a_last_number_that_is_cut_is_left_out(analyze):
+    assert analyze(log("{t}\n{rx}")[:-4]) == {"unnamed": (80, 560_000_000, 0)}
+    assert "may be cut short" in analyze.said
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (log(NET_DEV), "no time between"),
+        (log("{t}\n" + IP.replace("{rx}", "3.90G")), "without -h"),
+        (dated("%F %T", "{t}\n{rx:.2E}"), "line 2: '3.90E+09' has been rounded"),
+        (dated("%T", "{t}\n{rx}"), "line 9: the times start again"),
+        ("Dec 31 23:59:50\n5\nJan  1 00:00:00\n6\n", "line 3: the times start again"),
+    ],
+    ids=["no times", "ip -h", "rounded", "midnight", "new year"],
+)
+def test_refusals(analyze, text, cause):
+    assert cause in analyze.refusal(text)
