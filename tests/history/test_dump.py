@@ -61,7 +61,7 @@ def test_date_and_cat(analyze, pattern, row):
         ("lun. 30 sept. 2024 23:59:50 CEST", "mar. 01 oct. 2024 00:00:10 CEST"),
         ("lun 28 feb 2022 23:59:50 CET", "mar 01 mar 2022 00:00:10 CET"),
         ("ven 31 mag 2024, 23:59:50, CEST", "sab 1 giu 2024, 00:00:10, CEST"),
-        ("Вс 31 мар 2024 23:59:50 MSK", "Пн 01 апр 2024 00:00:10 MSK"),
+        ("Пн 31 мар 2025 23:59:50 MSK", "Вт 01 апр 2025 00:00:10 MSK"),
         ("2024年  3月 31日 日曜日 23:59:50 JST", "2024年  4月  1日 月曜日 00:00:10 JST"),
         ("2024年03月31日 星期日 23时59分50秒", "2024年04月01日 星期一 00时00分10秒"),
         ("Sun Oct 27 02:59:50 CEST 2024", "Sun Oct 27 02:00:10 CET 2024"),
@@ -83,6 +83,7 @@ def test_dates_in_other_languages_and_zones(analyze, before, after):
         ("vif1.0", "=== {t} ===\n" + NET_DEV),
         ("vif1.0", "{t} " + NET_DEV.splitlines()[-1]),
         ("vif1.0", "{t}\n" + IP),
+        ("vif1.0", "\x1b[32m{t}\x1b[0m\n" + IP),
         ("vif1.0", "{t}\nvif1.0  Link encap:Ethernet\n  RX bytes:{rx} (3 GiB)  TX bytes:{tx}"),
         ("vif1.0", "{t}\nvif1.0/statistics/rx_bytes:{rx}\nvif1.0/statistics/tx_bytes:{tx}"),
         ("vif1.0", "{t}\n" + WALK),
@@ -125,6 +126,17 @@ def test_a_failed_cat_leaves_out_only_its_reading(analyze):
     assert analyze(text) == {"unnamed": RX_ONLY}
 
 
+def test_a_damaged_time_leaves_out_only_the_readings_round_it(analyze):
+    text = dated("%F %T", "{t}\n{rx}").replace("2024-03-31 23:59:40", "???")
+    assert analyze(text) == {"unnamed": RX_ONLY}
+    assert "line 3: left out" in analyze.said
+
+
+def test_numbers_above_the_first_time_are_left_out_with_a_warning(analyze):
+    assert analyze("7\n" + dated("%F %T", "{t}\n{rx}")) == {"unnamed": RX_ONLY}
+    assert "above the first time" in analyze.said
+
+
 def test_a_last_number_that_is_cut_is_left_out(analyze):
     assert analyze(log("{t}\n{rx}")[:-4]) == {"unnamed": (80, 560_000_000, 0)}
     assert "may be cut short" in analyze.said
@@ -136,10 +148,11 @@ def test_a_last_number_that_is_cut_is_left_out(analyze):
         (log(NET_DEV), "no time between"),
         (log("{t}\n" + IP.replace("{rx}", "3.90G")), "without -h"),
         (dated("%F %T", "{t}\n{rx:.2E}"), "line 2: '3.90E+09' has been rounded"),
+        (log("{t}\n" + NET_DEV.replace("{rx}", " {rx:.2E}")), "line 4: a spreadsheet"),
         (dated("%T", "{t}\n{rx}"), "line 9: the times start again"),
         ("Dec 31 23:59:50\n5\nJan  1 00:00:00\n6\n", "line 3: the times start again"),
     ],
-    ids=["no times", "ip -h", "rounded", "midnight", "new year"],
+    ids=["no times", "ip -h", "rounded", "rounded in a line", "midnight", "new year"],
 )
 def test_refusals(analyze, text, cause):
     assert cause in analyze.refusal(text)

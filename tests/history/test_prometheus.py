@@ -50,6 +50,11 @@ def test_grafanas_columns(analyze, device, titles):
     assert analyze(log("{t}000,{rx},{tx}", f'\ufeffsep=,\n"Time",{titles}')) == {device: BOTH}
 
 
+def test_a_column_that_is_no_series_is_named_and_left_out(analyze):
+    assert analyze(log("{t},{rx},x", f"Time,{RECEIVE}{{}},Notes")) == {"unnamed": RX_ONLY}
+    assert "'Notes' is left out" in analyze.said
+
+
 def test_titles_that_only_begin_alike_are_two_ports(analyze):
     found = analyze(log("{t},{rx},{tx}", "Time,dom0_eth0_rx_bytes,dom0_eth1_tx_bytes"))
     assert found == {"dom0_eth0": RX_ONLY, "dom0_eth1": (90, 0, 27_000)}
@@ -62,12 +67,13 @@ def test_titles_that_only_begin_alike_are_two_ports(analyze):
         (answer(series(RECEIVE, rows=[(1, 0.5)])), "rates or differences"),
         (answer(series(RECEIVE))[:-30], "cut short"),
         (answer(), "no readings"),
+        (answer(series("up")), "such as up; query"),
         ('{"status": "error", "error": "parse error"}', "Prometheus answered: parse error"),
         ('{"rows": []}', "no answer of Prometheus's API"),
         (log("{t},{tx}", f"Time,rate({RECEIVE}[5m])"), "rates or differences"),
         (log("{t},3.63 GiB", f"Time,{RECEIVE}"), "turn off 'Formatted data'"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_refusals(analyze, text, cause):
     assert cause in analyze.refusal(text)

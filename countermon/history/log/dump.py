@@ -3,12 +3,14 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+from statistics import multimode
 
 from countermon.core.reading import COUNTERS, NO_HINTS, SECOND_NS, Hints, Reading, values_of
 from countermon.errors import UserError
 from countermon.history.log.columns import BYTE_COLUMNS
-from countermon.history.log.dump_lines import LineReader
+from countermon.history.log.dump_lines import Fact, LineReader
 from countermon.history.log.layout import UNIX_TIME, Named, are_unix_times
 from countermon.history.log.names import Names, Port
 from countermon.history.log.source import LogRow, RowByRow
@@ -38,14 +40,24 @@ _BARE = re.compile(
     r"(?!\d{10}\.\d{3,}$)"  # date +%s.%N
     r"(?:Counter(?:32|64): )?(\+?\d[\d.,' ]{0,30}(?:[eE][+-]?\d\d?)?)"
 )
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|\0")  # colours, as `grep` and `ip` print them
+_ROUNDED = re.compile(r"(?<!\S)\d(?:[.,]\d+)?E\+\d\d(?!\S)")
 _DECORATION = " \t\xa0\ufeff=-*#[],;:"
 
-Stanza = dict[Port, dict[str, int]]
+
+@dataclass
+class _Stanza:
+    """A time, and what was printed from there to the next."""
+
+    line: int = 1
+    time_ns: int | None = None
+    counters: dict[Port, dict[str, int]] = field(default_factory=dict)
+    numbers: list[int] = field(default_factory=list)  # that stand alone on their lines
 
 
 def _lines(file: TextFile) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(file.lines(), 1):
-        text = " ".join(line.split()).strip(",;")
+        text = " ".join(_INVISIBLE.sub("", line).split()).strip(",;")
         if text[:1] == '"' == text[-1:]:  # as a spreadsheet saves it
             text = text[1:-1].replace('""', '"')
         if text and len(text) <= MAX_LINE_CHARS:
@@ -79,7 +91,8 @@ class Dump(RowByRow):
         ]
         dates = [n for n, text in enumerate(texts) if _time_in(text) and not _BARE.fullmatch(text)]
         if dates:
-            count = max(b - a - 1 for a, b in zip(dates, [*dates[1:], len(texts)], strict=True))
+            counts = [b - a - 1 for a, b in pairwise([*dates, len(texts)])]
+            count = max(multimode(filter(None, counts)), default=0)
         else:
             count = next((n for n in range(1, MOST_NUMBERS) if are_unix_times(texts[:: n + 1])), 0)
         if not count or isinstance(named, dict):
@@ -104,44 +117,58 @@ class Dump(RowByRow):
         self._labels: dict[Port, dict[str, str]] = {}
 
     def __iter__(self) -> Iterator[LogRow]:
-        self._labels, reader = {}, LineReader()
-        stanza: Stanza = {}
-        numbers: list[int] = []
-        start, time_ns = 0, None
+        self._labels, reader, stanza = {}, LineReader(), _Stanza()
         for line, text in _lines(self._file):
             if line == self._file.unended_line and self._may_be_cut(text):
                 self._warn(
                     line, "left out, as it may be cut short; if not, end it with a line break"
                 )
                 break
+            ended = stanza
             try:
-                facts = [] if self._bare else list(reader.facts(text))
-                time = _time_in(text[: facts[0].start] if facts else text)
-                if self._bare and (bare := _BARE.fullmatch(text)):
-                    if not (self._by_position and len(numbers) == len(self._bare)) and start:
-                        numbers.append(parse_count(self._counts, bare[1]) or 0)
-                        continue
-                    time = text if self._by_position else None
-                new_ns = self._times.parse(time) if time else time_ns
+                if self._bare:
+                    stanza = self._take_bare(stanza, line, text)
+                else:
+                    stanza = self._take_facts(stanza, line, text, list(reader.facts(text)))
             except UserError as error:
                 raise self._file.error(line, str(error)) from None
-            if time and not (facts and new_ns == time_ns):
-                if self._by_position and time_ns and abs((new_ns or 0) - time_ns) > LONGEST_STEP_NS:
-                    raise self._file.error(
-                        line, f"{text} should be a time; a line is missing above"
-                    )
-                yield from self._rows(start, time_ns, stanza, numbers)
-                start, time_ns, stanza, numbers = line, new_ns, {}, []
-            for _, port, name, value in facts:
-                if isinstance(value, str):
-                    self._labels.setdefault(port, {})[name] = value
-                elif stanza.setdefault(port, {}).setdefault(name, value) != value:
-                    raise self._file.error(
-                        line,
-                        f"{name} comes twice with no time between; print `date +%s` before "
-                        "each reading, and give each host a file of its own",
-                    )
-        yield from self._rows(start, time_ns, stanza, numbers)
+            if stanza is not ended:
+                yield from self._rows(ended)
+        yield from self._rows(stanza)
+
+    def _take_bare(self, stanza: _Stanza, line: int, text: str) -> _Stanza:
+        """Gives the stanza that the line begins or belongs to."""
+        number = _BARE.fullmatch(text)
+        time_is_due = self._by_position and (
+            stanza.time_ns is None or len(stanza.numbers) == len(self._bare)
+        )
+        if number and not time_is_due:
+            stanza.numbers.append(parse_count(self._counts, number[1]) or 0)
+            return stanza
+        if not (time := text if number else _time_in(text)):
+            return stanza
+        time_ns = self._times.parse(time)
+        if number and stanza.time_ns and abs(time_ns - stanza.time_ns) > LONGEST_STEP_NS:
+            raise UserError(f"{text} should be a time; a line is missing above")
+        return _Stanza(line, time_ns)
+
+    def _take_facts(self, stanza: _Stanza, line: int, text: str, facts: list[Fact]) -> _Stanza:
+        """The same. A time may stand before the facts of each line."""
+        if not facts and (rounded := _ROUNDED.search(text)):
+            raise UserError(f"a spreadsheet has made {rounded[0]} of a number; use the original")
+        if time := _time_in(text[: facts[0].start] if facts else text):
+            time_ns = self._times.parse(time)
+            if not facts or time_ns != stanza.time_ns:
+                stanza = _Stanza(line, time_ns)
+        for _, port, name, value in facts:
+            if isinstance(value, str):
+                self._labels.setdefault(port, {})[name] = value
+            elif stanza.counters.setdefault(port, {}).setdefault(name, value) != value:
+                raise UserError(
+                    f"{name} comes twice with no time between; print `date +%s` before "
+                    "each reading, and give each host a file of its own"
+                )
+        return stanza
 
     def _may_be_cut(self, text: str) -> bool:
         """It ends in a number that has fewer digits than in the last line of its kind."""
@@ -159,18 +186,22 @@ class Dump(RowByRow):
         ):
             self.warnings.append(text)
 
-    def _rows(
-        self, line: int, time_ns: int | None, stanza: Stanza, numbers: list[int]
-    ) -> Iterator[LogRow]:
+    def _rows(self, stanza: _Stanza) -> Iterator[LogRow]:
+        line, time_ns, counters, numbers = (
+            stanza.line,
+            stanza.time_ns,
+            stanza.counters,
+            stanza.numbers,
+        )
         if time_ns is None:
-            if stanza:
+            if counters or numbers:
                 self._warn(1, "the counters above the first time are left out")
             return
         if numbers and len(numbers) != len(self._bare):
             self._warn(line, f"left out, as {len(numbers)} numbers follow, not {len(self._bare)}")
         elif numbers:
-            stanza = {Port(): dict(zip(self._bare, numbers, strict=True))}
-        for port, found in stanza.items():
+            counters = {Port(): dict(zip(self._bare, numbers, strict=True))}
+        for port, found in counters.items():
             if max(found.values()) >= 2**64:
                 raise self._file.error(line, "a counter does not fit in 64 bits")
             hints = NO_HINTS

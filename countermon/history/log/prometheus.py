@@ -95,6 +95,8 @@ class ApiAnswers(RowByRow):
             RecursionError,
         ):
             raise UserError(f"{file.name}: this JSON is no answer of Prometheus's API") from None
+        if self.warnings and not self._samples:
+            raise UserError(f"{self.warnings[0]}; query node_network_receive_bytes_total")
 
     def _answers(self) -> Iterator[Any]:
         blocks, size = [], 0
@@ -157,19 +159,27 @@ class SeriesColumns(RowByRow):
         except NoHeader:
             return None
         ports: dict[Port, dict[str, int]] = {}
+        others = []
         for position, title in enumerate(header.titles):
-            if title and position not in header.positions.values():
-                if not (series := parse_series(title)) or RATE.search(title.partition("{")[0]):
-                    return None
-                if ports.setdefault(series[0], {}).setdefault(series[1], position) != position:
-                    raise file.error(header.line, f"two columns give {series[1]} of one port")
+            if not title or position in header.positions.values():
+                continue
+            if not (series := parse_series(title)) or RATE.search(title.partition("{")[0]):
+                others.append(title)
+            elif ports.setdefault(series[0], {}).setdefault(series[1], position) != position:
+                raise file.error(header.line, f"two columns give {series[1]} of one port")
+        # Without labels, another column could be what names the port.
+        if others and not any("{" in title for title in header.titles):
+            return None
         has_bytes = any(name in found for found in ports.values() for name in BYTE_COLUMNS)
         if not has_bytes or len(header.positions) > 1:
             return None
-        return cls(Table(file, header, {}, next(iter(header.positions))), ports, names)
+        return cls(Table(file, header, {}, next(iter(header.positions))), ports, names, others)
 
-    def __init__(self, table: Table, ports: dict[Port, dict[str, int]], names: Names) -> None:
+    def __init__(
+        self, table: Table, ports: dict[Port, dict[str, int]], names: Names, others: list[str]
+    ) -> None:
         super().__init__()
+        self._notes = [f"{table.name}: the column {title!r} is left out" for title in others[:3]]
         self._table, self._ports, self._names = table, ports, names
         (at,) = table.positions.values()
         self._time_at = at
@@ -181,7 +191,7 @@ class SeriesColumns(RowByRow):
 
     def __iter__(self) -> Iterator[LogRow]:
         table, width, lengths = self._table, len(self._table.header.titles), [0]
-        self.warnings = []
+        self.warnings = list(self._notes)
         for line, cells in table.raw_rows():
             if table.is_header(cells):
                 continue
