@@ -41,7 +41,7 @@ def test_what_could_be_either_is_read_with_a_warning(analyze, values):
 @pytest.mark.parametrize(
     "gains",
     [
-        [G // 2 + 10**7] * 100,
+        [G // 3] * 100,
         noise(1.5e9, 0.1),
         noise(3e9, 0.2),
         noise(2e9, 0.9),

@@ -41,7 +41,6 @@ _BARE = re.compile(
     r"(?:Counter(?:32|64): )?(\+?\d[\d.,' ]{0,30}(?:[eE][+-]?\d\d?)?)"
 )
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|\0")  # colours, as `grep` and `ip` print them
-_ROUNDED = re.compile(r"(?<!\S)\d(?:[.,]\d+)?E\+\d\d(?!\S)")
 _DECORATION = " \t\xa0\ufeff=-*#[],;:"
 
 
@@ -75,7 +74,7 @@ def _time_in(text: str) -> str | None:
 def _has_facts(texts: list[str]) -> bool:
     reader = LineReader()
     try:
-        return any(fact for text in texts for fact in reader.facts(text))
+        return any(list(reader.facts(text)) for text in texts)
     except UserError:
         return True  # reading finds the fault again, and names its line
 
@@ -93,6 +92,8 @@ class Dump(RowByRow):
         if dates:
             counts = [b - a - 1 for a, b in pairwise([*dates, len(texts)])]
             count = max(multimode(filter(None, counts)), default=0)
+        elif are_unix_times(texts):
+            return None  # whatever stands between the times is no known counter
         else:
             count = next((n for n in range(1, MOST_NUMBERS) if are_unix_times(texts[:: n + 1])), 0)
         if not count or isinstance(named, dict):
@@ -154,8 +155,6 @@ class Dump(RowByRow):
 
     def _take_facts(self, stanza: _Stanza, line: int, text: str, facts: list[Fact]) -> _Stanza:
         """The same. A time may stand before the facts of each line."""
-        if not facts and (rounded := _ROUNDED.search(text)):
-            raise UserError(f"a spreadsheet has made {rounded[0]} of a number; use the original")
         if time := _time_in(text[: facts[0].start] if facts else text):
             time_ns = self._times.parse(time)
             if not facts or time_ns != stanza.time_ns:

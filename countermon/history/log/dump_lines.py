@@ -26,6 +26,7 @@ _SNMP = re.compile(
 _SYSFS = re.compile(r"(?<!\S)(?:\S*?([^/\s]+)/statistics/)?([rt]x_[a-z]+): ?(\d{1,20})$")
 _EXPOSED = re.compile(r"(\w+\{.*\}) (\d\S*)( \d+)?")
 _PSUTIL = re.compile(r"(?:'([^']+)': )?snetio\(([^()]*)\)")
+_ROUNDED = re.compile(r"[^\W\d][\w.]{0,20}:[\d ]{0,400} (\d(?:[.,]\d+)?E\+\d\d)(?!\S)")
 _IP_LINK = re.compile(r"(?:\d+: )?([^\s@]+?)(?:@\S+)?(?:: <|: flags=|\s+Link encap)")
 _IP_TITLES = re.compile(r"([RT]X):\s+bytes\s+packets")
 _IFCONFIG = re.compile(r"([RT]X) (?:packets[ :](\d{1,20}))?\s*(?:bytes[ :](\d{1,20}))?")
@@ -70,6 +71,8 @@ class LineReader:
                 for name, digits in (("packets", match[2]), ("bytes", match[3])):
                     if digits:
                         yield Fact(0, self._port, f"{match[1].lower()}_{name}", int(digits))
+        elif match := _ROUNDED.search(text):
+            raise UserError(f"a spreadsheet has made {match[1]} of a number; use the original")
         else:
             yield from _snmp_facts(text)
 
