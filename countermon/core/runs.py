@@ -9,7 +9,7 @@ estimated. A run ends before any other step, which the rules then judge. It leav
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, count, repeat
-from operator import lt, ne, sub
+from operator import lt, ne, not_, sub
 
 from countermon.core.estimate import STEADY_STEPS, Estimator
 from countermon.core.evidence import SMALL_RISE, STALE_BYTES
@@ -143,7 +143,7 @@ class _Side:
         self._traffic = self._known.traffic
         self.unexpected: list[int] = []  # steps that would wait for one more reading
         self.hidden = self._room_for_wraps()
-        steps.count = self._steps_of_usual_values(steps.count)
+        steps.count = self._steps_within_physics(self._steps_of_usual_values(steps.count))
 
     def _steps_of_usual_values(self, most: int) -> int:
         """Up to a value that could be a failed read, or could teach something of the width."""
@@ -164,6 +164,26 @@ class _Side:
                 return min(step, most)
         return most
 
+    def _steps_within_physics(self, most: int) -> int:
+        """Up to one that is too fast, or whose bytes do not fit its packets."""
+        per_ns = self._steps.state.limit.bytes_per_second / SECOND_NS
+        gains, counts, times_ns = self.gains, self._packets, self._steps.elapsed_ns
+
+        def fits(gain: int, packets: int, elapsed_ns: int) -> bool:
+            return (
+                gain + 1 <= per_ns * elapsed_ns
+                and 0 <= packets * SMALLEST_PACKET_BYTES <= gain
+                and (gain <= packets * LARGEST_PACKET_BYTES or not self._counts)
+            )
+
+        # If the extremes fit each other, so does every step.
+        shortest_ns = min(times_ns)
+        if fits(max(gains), min(counts), shortest_ns) and fits(
+            min(gains), max(counts), shortest_ns
+        ):
+            return most
+        return _first(map(not_, map(fits, gains, counts, times_ns)), most)
+
     def _room_for_wraps(self) -> list[int]:
         """How many could hide in each step, if it is plain."""
         limit, bits = self._steps.state.limit, self._known.width.bits
@@ -179,41 +199,34 @@ class _Side:
 
     def learn_while_plain(self, most: int) -> int:
         """Let a copy of the traffic model learn from the plain steps. Gives their number."""
-        steps, width, limit = self._steps, self._known.width, self._steps.state.limit
+        steps, width = self._steps, self._known.width
         traffic = self._traffic = replace(self._known.traffic)
         self.unexpected = []
-        learn, falls, counted = traffic.learn, steps.falls, bool(self._counts)
-        per_ns = limit.bytes_per_second / SECOND_NS
+        learn, falls = traffic.learn, steps.falls
         wide = width.bits == WIDE_BITS and width.proven_wide
         large = UNREACHABLE_VALUE if wide else CHANCE_BYTES
         narrow, may_estimate = width.narrow, self._known.estimator != Estimator()
         spans_ns = steps.elapsed_ns
         if steps.since_ns is not steps.times_ns:
             spans_ns = list(map(sub, steps.times_ns[1:], steps.since_ns))
-        columns = self.gains, self._packets, self.hidden, steps.elapsed_ns, spans_ns
-        for step, gain, packets, hidden, elapsed_ns, span_ns in zip(
-            range(most), *columns, strict=False
-        ):
-            if (
-                gain + 1 > per_ns * elapsed_ns
-                or (gain > SMALL_RISE and gain > BURST * traffic.peak_rate * span_ns)
-                or packets < 0
-                or gain < packets * SMALLEST_PACKET_BYTES
-                or (gain > packets * LARGEST_PACKET_BYTES and counted)
-                or ((step in falls or gain > large) and not self._is_borne_out(step, span_ns))
-            ):
-                most = step
+        rows = zip(range(most), self.gains, self._packets, self.hidden, spans_ns, strict=False)
+        for step, gain, packets, hidden, span_ns in rows:
+            if gain > SMALL_RISE and gain > BURST * traffic.peak_rate * span_ns:
+                break
+            if (step in falls or gain > large) and not self._is_borne_out(step, span_ns):
                 break
             if hidden and packets:  # a run ends where a hidden wrap might be estimated
-                suspect = packets > UNSUSPECTED_PACKETS or gain >= NARROW_MODULUS
+                if packets > UNSUSPECTED_PACKETS or gain >= NARROW_MODULUS:
+                    break
                 steady = traffic.same_size_steps >= STEADY_STEPS and not may_estimate
-                if suspect or (narrow and not (steady and traffic.same_size(gain, packets))):
-                    most = step
+                if narrow and not (steady and traffic.same_size(gain, packets)):
                     break
             if gain:
                 learn(gain, packets, span_ns)
-        self._learned = most
-        return most
+        else:
+            step = most
+        self._learned = step
+        return step
 
     def _is_borne_out(self, step: int, span_ns: int) -> bool:
         """For a large step, or one in which either direction fell."""

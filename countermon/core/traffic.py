@@ -41,7 +41,7 @@ class TrafficModel:
 
     def learn(self, octets: int, packets: int, elapsed_ns: int) -> None:
         """Take a step that had traffic. This runs for every busy interface at every poll."""
-        if 0 < packets <= self.chatter:
+        if packets <= CHATTER_PACKETS and 0 < packets <= self.chatter:
             return
         rate = self.last_rate = octets / elapsed_ns
         faded = self.peak_rate * MEMORY

@@ -37,7 +37,7 @@ COUNTER_LIMIT = 2**64
 SPELLINGS = 8
 """Of one name, as columns that are aligned with spaces give it."""
 
-BATCH_ROWS = 4096
+BATCH_ROWS = 8192
 BATCH_ROWS_PER_DEVICE = 128
 
 TOTAL_LABELS = frozenset(["total", "totals", "sum", "grand total"])
