@@ -12,6 +12,7 @@ from countermon.daemon.outages import most_since
 from countermon.daemon.persistence import format_1, saved_state
 from countermon.daemon.persistence.saved_state import SavedInterface, SavedState, SavedTarget
 from countermon.daemon.target import Target
+from countermon.daemon.week_peaks import WeekPeaks
 from countermon.store.records import Batch
 
 
@@ -43,6 +44,7 @@ def restore_targets(
             _restore(target, saved, same_boot, at_zero)
             if wanted:
                 target.restore_source(saved.source, same_boot)
+                target.host.restore(saved.host, target.interfaces.present.values())
         if not wanted:
             target.drop()
             leftovers.append(target.outbox.take())
@@ -128,6 +130,7 @@ def _interface(saved: SavedInterface, tracker: Tracker, shift_ns: int) -> Interf
         hints=tracker.latest.hints,
         info=saved.info,
         epoch=saved.epoch,
+        week=WeekPeaks(saved.peaks) if saved.peaks else None,
         awaiting_zero=saved.awaiting_zero,
         gone_ns=state.time_ns if saved.gone else None,
     )
