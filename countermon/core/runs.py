@@ -255,9 +255,13 @@ class _Side:
             if step < taken:
                 known.width.note_wrap(NARROW_BITS, values[step], values[step + 1])
         doubt = sum(self.hidden[:taken]) << known.width.bits
-        known.possibly_missed += doubt
-        if known.width.bits == NARROW_BITS and not known.width.narrow:
-            known.possibly_if_narrow += doubt
+        if_narrow = known.width.bits == NARROW_BITS and not known.width.narrow
+        if if_narrow and known.driver_bits == WIDE_BITS:
+            known.waived += doubt
+            self.hidden = []  # so no step counts as a gap
+        else:
+            known.possibly_missed += doubt
+            known.possibly_if_narrow += doubt * if_narrow
         return lost
 
 

@@ -69,8 +69,11 @@ def known(followed):
 def test_runs_leave_the_state_that_the_rules_leave_row_by_row(seed, make):
     readings, settings = make(seed)
     in_runs, every_step_judged = Tracker(settings), Tracker(settings, on_step=lambda _: None)
-    size = 20 + seed % 130
+    size, rng = 20 + seed % 130, random.Random(seed)
     for start in range(0, len(readings), size):
+        driver_bits = rng.choice((None, None, 32, 64))
+        in_runs.take_driver_width(driver_bits)
+        every_step_judged.take_driver_width(driver_bits)
         for series in as_series(readings[start : start + size]):
             in_runs.update_series(series)
         every_step_judged.update_many(readings[start : start + size])
@@ -101,6 +104,20 @@ def test_the_property_compares_runs_with_the_rules(monkeypatch):
             assert judged._fast is None
     assert taken["steps"] > 20 * 150 / 2
     assert min(taken["wraps"], taken["gaps"]) > 100
+
+
+def test_a_run_doubts_no_wrap_while_the_driver_is_wide():
+    """In 10 s at 10 Gbit/s, 12.5 GB can pass: the megabyte that shows, and two wraps."""
+    readings = [
+        Reading(10 * n * SECOND, (None, None, 10**6 * (n + 1), *[None] * 5)) for n in range(101)
+    ]
+    followed = Tracker(Settings(10 * GBIT, 10 * SECOND, cache_ns=0))
+    followed.take_driver_width(64)
+    followed.update_series(*as_series(readings))
+    assert report(followed)["rx_bytes"]["total_max"] == 10**8
+    assert followed.state.ambiguous == 0
+    followed.take_driver_width(None)
+    assert report(followed)["rx_bytes"]["total_max"] == 10**8 + 100 * 2 * G
 
 
 def test_wraps_of_uneven_traffic_are_counted_in_runs(monkeypatch):
