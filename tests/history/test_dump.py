@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.history.logs import BOTH, ROWS, RX_ONLY, log
+from tests.history.logs import BOTH, ROWS, RX_ONLY, G, log
 
 NET_DEV = """\
 Inter-|   Receive                                                |  Transmit
@@ -17,6 +17,12 @@ IP = """\
     {rx}       0      0       0       0       0
     TX:  bytes packets errors dropped carrier collsns
     {tx}       0      0       0       0       0"""
+HEAD = """\
+==> /sys/class/net/vif1.0/statistics/tx_bytes <==
+{tx}
+
+==> /sys/class/net/vif1.0/statistics/rx_bytes <==
+{rx}"""
 WALK = """\
 IF-MIB::ifName.7 = STRING: vif1.0
 IF-MIB::ifInOctets.7 = Counter32: 12
@@ -86,6 +92,7 @@ def test_dates_in_other_languages_and_zones(analyze, before, after):
         ("vif1.0", "\x1b[32m{t}\x1b[0m\n" + IP),
         ("vif1.0", "{t}\nvif1.0  Link encap:Ethernet\n  RX bytes:{rx} (3 GiB)  TX bytes:{tx}"),
         ("vif1.0", "{t}\nvif1.0/statistics/rx_bytes:{rx}\nvif1.0/statistics/tx_bytes:{tx}"),
+        ("vif1.0", "{t}\n" + HEAD),
         ("vif1.0", "{t}\n" + WALK),
         ("if#7", "{t} ifInOctets.7 {rx} ifOutOctets.7 {tx}"),
         (
@@ -124,6 +131,45 @@ def test_columns_names_the_numbers_after_each_time(analyze):
 def test_a_failed_cat_leaves_out_only_its_reading(analyze):
     text = dated("%F %T", "{t}\n{rx}").replace(str(ROWS[2][1]), "cat: rx_bytes: No such device")
     assert analyze(text) == {"unnamed": RX_ONLY}
+    assert "line 6: no counter can be read here" in analyze.said
+
+
+@pytest.mark.parametrize(
+    ("line", "warning"),
+    [
+        ("IF-MIB::ifOutOctets.7 = Counter32: {tx}", "line 1: one direction is left out"),
+        ("IF-MIB::ifHCOutOctets.7 = Hex-STRING: 00 00 01 7F", "line 3: ifHCOutOctets is left out"),
+    ],
+)
+def test_octets_that_are_not_read_are_named_once(analyze, line, warning):
+    text = log("{t}\nIF-MIB::ifHCInOctets.7 = Counter64: {rx}\n" + line)
+    assert analyze(text) == {"if#7": RX_ONLY}
+    assert warning in analyze.said
+    assert analyze.said.count("\n") == 1
+
+
+def test_a_whole_walk_gets_no_warning(analyze):
+    analyze(log("{t}\n" + WALK + "\nIF-MIB::ifOutOctets.7 = No Such Instance currently exists"))
+    assert not analyze.said
+
+
+@pytest.mark.parametrize("hosts", [2, 3, 5])
+@pytest.mark.parametrize("before", ["", "IF-MIB::ifHCInOctets.7 = Counter64: "])
+def test_hosts_in_turn_are_not_taken_for_one_in_silence(analyze, hosts, before):
+    lines = [
+        f"2024-03-21 14:{minute:02}:{host:02}\n{before}{G * host // hosts + minute * 10**6 + 5}\n"
+        for minute in range(20)
+        for host in range(hosts)
+    ]
+    analyze("".join(lines))
+    assert "several interfaces or hosts in turn" in analyze.said
+
+
+@pytest.mark.parametrize(
+    "row", ["{t}", '{t}\n[{{"ifname":"lo","stats64":{{"rx":{{"bytes":{rx}}}}}}}]', "{t} lo {rx}"]
+)
+def test_the_year_is_no_counter_and_a_name_is_no_date(analyze, row):
+    assert "Name the columns with --columns" in analyze.refusal(dated("%a %b %e %T UTC %Y", row))
 
 
 def test_a_damaged_time_leaves_out_only_the_readings_round_it(analyze):

@@ -10,13 +10,13 @@ from statistics import multimode
 from countermon.core.reading import COUNTERS, NO_HINTS, SECOND_NS, Hints, Reading, values_of
 from countermon.errors import UserError
 from countermon.history.log.columns import BYTE_COLUMNS
-from countermon.history.log.dump_lines import Fact, LineReader
-from countermon.history.log.layout import UNIX_TIME, Named, are_unix_times
+from countermon.history.log.dump_lines import UNREAD, Fact, LineReader
+from countermon.history.log.layout import Named
 from countermon.history.log.names import Names, Port
 from countermon.history.log.source import LogRow, RowByRow
+from countermon.history.log.stamps import are_unix_times, time_in
 from countermon.history.log.units import parse_count
-from countermon.tables.date_spellings import respell
-from countermon.tables.numbers import MAX_CELL_CHARS, Counts
+from countermon.tables.numbers import Counts
 from countermon.tables.textfile import TextFile
 from countermon.tables.times import Times
 
@@ -25,23 +25,18 @@ SURVEY_LINES = 5000
 
 BARE_SURVEY_LINES = 200
 MOST_NUMBERS = 16
+MOST_WARNINGS = 8
 MAX_LINE_CHARS = 2000
 """Longer lines hold no counter that is read here, and are not searched."""
 
 LONGEST_STEP_NS = 32 * 86_400 * SECOND_NS
 """Between two Unix times among bare numbers. A longer one means that a line is missing."""
 
-_DATE = re.compile(
-    r"(?:[^\W\d]{2,9}\.?,? ){0,2}\d[\w ,./-]{0,26}(?<![\d:])\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
-    r"(?: ?(?:[AP]M|[A-Z]{1,5}|[+-]\d\d:?(?:\d\d)?)){0,3}(?: (?:19|20)\d\d)?"
-    r"|\d\d:\d\d:\d\d(?:[.,]\d+)?(?: [AP]M)?"
-)
 _BARE = re.compile(
     r"(?!\d{10}\.\d{3,}$)"  # date +%s.%N
     r"(?:Counter(?:32|64): )?(\+?\d[\d.,' ]{0,30}(?:[eE][+-]?\d\d?)?)"
 )
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|\0")  # colours, as `grep` and `ip` print them
-_DECORATION = " \t\xa0\ufeff=-*#[],;:"
 
 
 @dataclass
@@ -52,6 +47,7 @@ class _Stanza:
     time_ns: int | None = None
     counters: dict[Port, dict[str, int]] = field(default_factory=dict)
     numbers: list[int] = field(default_factory=list)  # that stand alone on their lines
+    next_line: int = 0  # the first after the time
 
 
 def _lines(file: TextFile) -> Iterator[tuple[int, str]]:
@@ -61,14 +57,6 @@ def _lines(file: TextFile) -> Iterator[tuple[int, str]]:
             text = text[1:-1].replace('""', '"')
         if text and len(text) <= MAX_LINE_CHARS:
             yield number, text
-
-
-def _time_in(text: str) -> str | None:
-    text = text.strip(_DECORATION)
-    if len(text) > MAX_CELL_CHARS:
-        return None
-    is_time = UNIX_TIME.fullmatch(text) or _DATE.fullmatch(respell(text))
-    return text if is_time else None
 
 
 def _has_facts(texts: list[str]) -> bool:
@@ -86,9 +74,9 @@ class Dump(RowByRow):
         if not named and _has_facts(texts):
             return cls(file, names, [], False)
         texts = [
-            text for text in texts[:BARE_SURVEY_LINES] if _time_in(text) or _BARE.fullmatch(text)
+            text for text in texts[:BARE_SURVEY_LINES] if time_in(text) or _BARE.fullmatch(text)
         ]
-        dates = [n for n, text in enumerate(texts) if _time_in(text) and not _BARE.fullmatch(text)]
+        dates = [n for n, text in enumerate(texts) if time_in(text) and not _BARE.fullmatch(text)]
         if dates:
             counts = [b - a - 1 for a, b in pairwise([*dates, len(texts)])]
             count = max(multimode(filter(None, counts)), default=0)
@@ -113,9 +101,10 @@ class Dump(RowByRow):
         """`bare` names the numbers that stand alone. `by_position`: so do the times."""
         super().__init__()
         self._file, self._names, self._bare, self._by_position = file, names, bare, by_position
-        self._times = Times(lambda: (text for _, text in _lines(file) if _time_in(text)))
+        self._times = Times(lambda: (text for _, text in _lines(file) if time_in(text)))
         self._counts = Counts(lambda: (t for _, t in _lines(file) if _BARE.fullmatch(t)), "")
         self._labels: dict[Port, dict[str, str]] = {}
+        self._problems: set[str] = set()
 
     def __iter__(self) -> Iterator[LogRow]:
         self._labels, reader, stanza = {}, LineReader(), _Stanza()
@@ -133,7 +122,9 @@ class Dump(RowByRow):
                     stanza = self._take_facts(stanza, line, text, list(reader.facts(text)))
             except UserError as error:
                 raise self._file.error(line, str(error)) from None
-            if stanza is not ended:
+            if stanza is ended:
+                stanza.next_line = stanza.next_line or line
+            else:
                 yield from self._rows(ended)
         yield from self._rows(stanza)
 
@@ -146,7 +137,7 @@ class Dump(RowByRow):
         if number and not time_is_due:
             stanza.numbers.append(parse_count(self._counts, number[1]) or 0)
             return stanza
-        if not (time := text if number else _time_in(text)):
+        if not (time := text if number else time_in(text)):
             return stanza
         time_ns = self._times.parse(time)
         if number and stanza.time_ns and abs(time_ns - stanza.time_ns) > LONGEST_STEP_NS:
@@ -155,12 +146,14 @@ class Dump(RowByRow):
 
     def _take_facts(self, stanza: _Stanza, line: int, text: str, facts: list[Fact]) -> _Stanza:
         """The same. A time may stand before the facts of each line."""
-        if time := _time_in(text[: facts[0].start] if facts else text):
+        if time := time_in(text[: facts[0].start] if facts else text):
             time_ns = self._times.parse(time)
             if not facts or time_ns != stanza.time_ns:
                 stanza = _Stanza(line, time_ns)
         for _, port, name, value in facts:
-            if isinstance(value, str):
+            if name == UNREAD:
+                self._warn(line, f"{value} is left out wherever it is not a counter")
+            elif isinstance(value, str):
                 self._labels.setdefault(port, {})[name] = value
             elif stanza.counters.setdefault(port, {}).setdefault(name, value) != value:
                 raise UserError(
@@ -173,17 +166,18 @@ class Dump(RowByRow):
         """It ends in a number that has fewer digits than in the last line of its kind."""
         kind, lines = text.rstrip("0123456789"), _lines(self._file)
         if kind == text or len(kind.split()) > 15:  # the last column of /proc/net/dev is not read
-            return bool(_time_in(text))
+            return bool(time_in(text))
+        if not kind and not self._bare:
+            return True  # under `head`, the last line of its kind is another counter's
         back = len(self._bare) + self._by_position or 1
         alike = deque((old for _, old in lines if old.rstrip("0123456789") == kind), back + 1)
         return len(alike) > back and len(text) < len(alike[0])
 
     def _warn(self, line: int, problem: str) -> None:
-        if (
-            len(self.warnings) < 3
-            and (text := str(self._file.error(line, problem))) not in self.warnings
-        ):
-            self.warnings.append(text)
+        """Of the first line that has this problem."""
+        if problem not in self._problems and len(self._problems) < MOST_WARNINGS:
+            self._problems.add(problem)
+            self.warnings.append(str(self._file.error(line, problem)))
 
     def _rows(self, stanza: _Stanza) -> Iterator[LogRow]:
         line, time_ns, counters, numbers = (
@@ -196,8 +190,11 @@ class Dump(RowByRow):
             if counters or numbers:
                 self._warn(1, "the counters above the first time are left out")
             return
-        if numbers and len(numbers) != len(self._bare):
-            self._warn(line, f"left out, as {len(numbers)} numbers follow, not {len(self._bare)}")
+        if stanza.next_line and not counters and not numbers:
+            self._warn(stanza.next_line, "no counter can be read here; such readings are left out")
+        elif numbers and len(numbers) != len(self._bare):
+            problem = f"{len(numbers)} numbers follow, not {len(self._bare)}"
+            self._warn(line, f"left out, as is each time after which {problem}")
         elif numbers:
             counters = {Port(): dict(zip(self._bare, numbers, strict=True))}
         for port, found in counters.items():
@@ -207,7 +204,10 @@ class Dump(RowByRow):
             if not found.keys() & COUNTERS and not self._bare:
                 labels = self._labels.get(port, {})
                 name = labels.get("ifName") or labels.get("ifDescr") or f"if#{port.detail}"
+                sides = {"In" in column for column in found}
                 port, (found, hints) = port._replace(name=name), _of_agent(int(port.detail), found)
+                if len(found) < len(sides):
+                    self._warn(line, "one direction is left out; ask for ifHC columns in both")
             if not found.keys().isdisjoint(BYTE_COLUMNS):
                 yield line, self._names.of(line, port), Reading(time_ns, values_of(**found), hints)
 

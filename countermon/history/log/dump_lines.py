@@ -12,6 +12,9 @@ from countermon.history.log.prometheus import parse_series, sample_value, split_
 IF_TABLE = {2: "ifDescr", 10: "ifInOctets", 16: "ifOutOctets"}
 IF_X_TABLE = {1: "ifName", 6: "ifHCInOctets", 10: "ifHCOutOctets"}
 
+UNREAD = "unread"
+"""The name of a fact whose value names a column that could not be read."""
+
 _NET_DEV = re.compile(r"(?<!\S)([^\s:]+): *(\d{1,20}(?:\s+\d{1,20}){15})$")
 _NET_DEV_COLUMNS = {
     f"{side}_{name}": start + n
@@ -24,6 +27,7 @@ _SNMP = re.compile(
     r'(?: =)? (?:[\w -]{1,40}\): )?(?:(Counter32|Counter64|STRING): ?)?("[^"]*"|\d+(?!\S)|.*)'
 )
 _SYSFS = re.compile(r"(?<!\S)(?:\S*?([^/\s]+)/statistics/)?([rt]x_[a-z]+): ?(\d{1,20})$")
+_HEAD = re.compile(r"==> (?:\S*?([^/\s]+)/statistics/|\S*/)?([rt]x_[a-z]+) <==")
 _EXPOSED = re.compile(r"(\w+\{.*\}) (\d\S*)( \d+)?")
 _PSUTIL = re.compile(r"(?:'([^']+)': )?snetio\(([^()]*)\)")
 _ROUNDED = re.compile(r"[^\W\d][\w.]{0,20}:[\d ]{0,400} (\d(?:[.,]\d+)?E\+\d\d)(?!\S)")
@@ -43,10 +47,16 @@ class LineReader:
     def __init__(self) -> None:
         self._port = Port()  # `ip` and `ifconfig` name it in a line of its own
         self._side = ""  # whose numbers `ip` prints in the next line
+        self._counter = ""  # whose number `head` prints in the next line
 
     def facts(self, text: str) -> Iterator[Fact]:
         side, self._side = self._side, ""
-        if side and (match := re.match(r"(\d{1,20})\s+(\d{1,20})\s", text)):
+        counter, self._counter = self._counter, ""
+        if counter and text.isdecimal() and len(text) <= 20:
+            yield Fact(0, self._port, counter, int(text))
+        elif (match := _HEAD.fullmatch(text)) and match[2] in COUNTERS:
+            self._port, self._counter = Port(name=match[1] or ""), match[2]
+        elif side and (match := re.match(r"(\d{1,20})\s+(\d{1,20})\s", text)):
             yield Fact(0, self._port, f"{side}_bytes", int(match[1]))
             yield Fact(0, self._port, f"{side}_packets", int(match[2]))
         elif side and re.match(r"[\d.]+[kKMGTP]|\d+\s+[\d.]+[kKMGTP]", text):
@@ -93,3 +103,5 @@ def _snmp_facts(text: str) -> Iterator[Fact]:
             yield Fact(match.start(), port, name, value.strip('"'))
         elif name and value.isdecimal() and len(value) <= 20:
             yield Fact(match.start(), port, name, int(value))
+        elif name and not value.startswith(("No Such", "No more")):
+            yield Fact(match.start(), port, UNREAD, name)

@@ -18,6 +18,9 @@ FEW_STEPS = 12
 UNLIKELY = 0.001
 """The chance below which values are not taken for those of a counter that wraps."""
 
+MOST_IN_TURN = 16
+"""Interfaces that are looked for in one column."""
+
 UNLESS = "If these are raw counters after all, add --trust-counters"
 
 Counts = list[tuple[int, int]]
@@ -31,7 +34,8 @@ class Falls:
         self._counts: list[dict[str, Counts]] = [defaultdict(list) for _ in SIDES]
 
     def add(self, device: str, series: Series) -> None:
-        if series.hints._replace(agent_index=None, ifindex=None) != NO_HINTS:
+        hints = series.hints._replace(byte_columns=None, type_bits=None)
+        if hints._replace(agent_index=None, ifindex=None) != NO_HINTS:
             return  # only a recorder of raw counters writes these
         for side in SIDES:
             counts, octets = self._counts[side][device], series.columns[BYTES + side] or ()
@@ -60,6 +64,11 @@ class Falls:
                     f"{seen}. It is read as a raw counter; if it holds rates or differences, "
                     "this report is wrong"
                 )
+            elif tally["in_turn"]:
+                warnings.append(
+                    f"{seen}, each time to just above an earlier value. If it holds several "
+                    "interfaces or hosts in turn, this report is wrong; give each its own file"
+                )
         return warnings
 
 
@@ -71,6 +80,7 @@ def _tally(counts: Counts) -> Counter[str]:
     if not falls:
         return tally
     tally["below_top"] = octets[-1] < max(octets)
+    tally["in_turn"] = _are_in_turn(octets)
     erratic = not _has_pace(octets)
     confined = erratic and _chance_of_gap(octets, len(falls)) < UNLIKELY
     for (old, old_packets), (new, packets) in falls:
@@ -86,6 +96,17 @@ def _no_wrap_explains(old: int, new: int) -> bool:
     """Wraps at any speed give such a fall in one step of twelve at most."""
     may_wrap = NARROW_MODULUS // 4 <= old < MOST_QUEUES * NARROW_MODULUS
     return old - new < NARROW_MODULUS // 16 or not may_wrap
+
+
+def _are_in_turn(octets: list[int]) -> bool:
+    """Every nth value makes a slow counter. A steady one that wraps each n steps can do so too."""
+    return any(
+        all(
+            0 <= new - old < NARROW_MODULUS // 16
+            for old, new in zip(octets, octets[n:], strict=False)
+        )
+        for n in range(2, min(MOST_IN_TURN, len(octets) // 3) + 1)
+    )
 
 
 def _has_pace(octets: list[int]) -> bool:

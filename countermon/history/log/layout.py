@@ -1,10 +1,11 @@
 """Finds a table's columns: by its header, by what the user says, or as just a time and a count."""
 
 import re
-from itertools import islice, pairwise
+from itertools import islice
 
 from countermon.errors import UserError
 from countermon.history.log.columns import BYTE_COLUMNS, COLUMNS, TIME_COLUMNS
+from countermon.history.log.stamps import are_unix_times, time_in
 from countermon.history.log.units import NOT_A_COUNTER, RATE
 from countermon.tables import Table
 from countermon.tables.date_spellings import respell
@@ -28,9 +29,6 @@ HOW = (
     "Name the columns with --columns: in order, as time,-,rx_bytes where - skips one; "
     "or by title, as time=When,rx_bytes=In"
 )
-
-UNIX_TIME = re.compile(r"1\d{9}(\.\d{1,9}|\d{3}|\d{6}|\d{9})?|2\d{9}(\.\d{1,9})?|20\d{12}")
-"""From 2001 on; or a date and a time as one number."""
 
 _NUMBER = re.compile(r"\+?\d[\d.,' \xa0]*(e[+-]?\d+)?", re.I)
 _DATE = re.compile(r"\d:\d\d|\d[-/.]\w+[-/.]\d")
@@ -71,15 +69,10 @@ def two_columns(file: TextFile) -> Table | None:
     table = _table(file, header)
     rows = [cells for _, cells in islice(table.raw_rows(), MAX_HEADER_LINE) if len(cells) == 2]
     first, second = ([cells[n].strip() for cells in rows] for n in (0, 1))
+    if header.separator == SPACES and " " in first[0] and not time_in(first[0]):
+        return None  # there are more columns, such as a name
     may_be_swapped = are_unix_times(second) and all(map(str.isdecimal, first))
     return None if may_be_swapped and not are_unix_times(first) else table
-
-
-def are_unix_times(texts: list[str]) -> bool:
-    """They rise, by no more than a day at a time."""
-    if len(texts) < 2 or not all(map(UNIX_TIME.fullmatch, texts)):
-        return False
-    return all(0 <= int(new[:10]) - int(old[:10]) <= 86_400 for old, new in pairwise(texts))
 
 
 def refusal(file: TextFile, error: NoHeader) -> UserError:
@@ -94,6 +87,16 @@ def _table(file: TextFile, header: Header) -> Table:
     return Table(file, header, COLUMNS, spaced)
 
 
+def _is_no_row(line: str) -> bool:
+    """A comment, or a date alone, whose year would pass for a counter."""
+    text = " ".join(line.split()).rstrip(",;")
+    ends_in_its_year = re.search(r"(19|20)\d\d", text[:-4]) is None and text[-5:-2] in (
+        " 19",
+        " 20",
+    )
+    return text.startswith("#") or (ends_in_its_year and bool(time_in(text)))
+
+
 def _first_row(file: TextFile, names: list[str]) -> Header | None:
     """The line above the first that fits is the header, if it has as many cells."""
     positions = {name: n for n, name in enumerate(names) if name in COLUMNS}
@@ -101,7 +104,7 @@ def _first_row(file: TextFile, names: list[str]) -> Header | None:
     counters = [positions[name] for name in BYTE_COLUMNS if name in positions]
     above: list[tuple[int, str]] = []
     for number, line in enumerate(islice(file.lines(), MAX_HEADER_LINE), 1):
-        for separator in SEPARATORS if not line.lstrip().startswith("#") else ():
+        for separator in SEPARATORS if not _is_no_row(line) else ():
             cells = split_line(line.rstrip(",; \t"), separator)
             if separator == SPACES and len(cells) > len(names):
                 end = time_at + len(cells) - len(names) + 1

@@ -139,7 +139,8 @@ class _FileOrder:
             raise OutOfOrder(
                 line,
                 f"the time of {device} jumps back while its counters go on, as when a clock is "
-                "set back or summer time ends; split the file here, or correct the times",
+                "set back or summer time ends; split the file here, or correct the times. If "
+                "another port begins here, name its column with --columns device=TITLE",
             )
 
 
