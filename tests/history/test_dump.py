@@ -196,10 +196,20 @@ def test_a_last_number_that_is_cut_is_left_out(analyze):
         (dated("%F %T", "{t}\n{rx:.2E}"), "line 2: '3.90E+09' has been rounded"),
         (log("{t}\n" + NET_DEV.replace("{rx}", " {rx:.2E}")), "line 4: a spreadsheet"),
         (log("{t}\nReceived {rx}"), "no header"),
+        (log("{t}\n{rx}").replace(f"{ROWS[3][1]}\n", ""), "a line is missing above"),
         (dated("%T", "{t}\n{rx}"), "line 9: the times start again"),
         ("Dec 31 23:59:50\n5\nJan  1 00:00:00\n6\n", "line 3: the times start again"),
     ],
-    ids=["no times", "ip -h", "rounded", "rounded in a line", "only times", "midnight", "new year"],
+    ids=[
+        "no times",
+        "ip -h",
+        "rounded",
+        "rounded in a line",
+        "only times",
+        "failed cat",
+        "midnight",
+        "new year",
+    ],
 )
 def test_refusals(analyze, text, cause):
     assert cause in analyze.refusal(text)

@@ -77,3 +77,11 @@ def test_titles_that_only_begin_alike_are_two_ports(analyze):
 )
 def test_refusals(analyze, text, cause):
     assert cause in analyze.refusal(text)
+
+
+def test_a_warning_of_prometheus_is_passed_on(analyze):
+    values = [[t, str(rx)] for t, rx, _ in ROWS]
+    series = {"metric": {"__name__": "ifHCInOctets", "ifName": "vif1.0"}, "values": values}
+    answer = {"status": "success", "warnings": ["results truncated"], "data": {"result": [series]}}
+    assert analyze(json.dumps(answer)) == {"vif1.0": RX_ONLY}
+    assert "Prometheus warned: results truncated" in analyze.said

@@ -24,6 +24,7 @@ SURVEY_LINES = 5000
 """In a walk of a large switch, the octets come after thousands of other lines."""
 
 BARE_SURVEY_LINES = 200
+FIRST_TIMES = 3
 MOST_NUMBERS = 16
 MOST_WARNINGS = 8
 MAX_LINE_CHARS = 2000
@@ -59,6 +60,12 @@ def _lines(file: TextFile) -> Iterator[tuple[int, str]]:
             yield number, text
 
 
+def _numbers_between_times(texts: list[str]) -> int:
+    """By the first few times. If a line is missing further down, reading names the place."""
+    counts = range(1, MOST_NUMBERS)
+    return next((n for n in counts if are_unix_times(texts[:: n + 1][:FIRST_TIMES])), 0)
+
+
 def _has_facts(texts: list[str]) -> bool:
     reader = LineReader()
     try:
@@ -83,7 +90,7 @@ class Dump(RowByRow):
         elif are_unix_times(texts):
             return None  # whatever stands between the times is no known counter
         else:
-            count = next((n for n in range(1, MOST_NUMBERS) if are_unix_times(texts[:: n + 1])), 0)
+            count = _numbers_between_times(texts)
         if not count or isinstance(named, dict):
             return None
         columns = [name for name in named or BYTE_COLUMNS[:count] if name != "time"]

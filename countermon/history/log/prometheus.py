@@ -79,6 +79,7 @@ class ApiAnswers(RowByRow):
         super().__init__()
         self._file, self._names = file, names
         self._samples: dict[Port, dict[int, dict[str, int | None]]] = {}
+        self._its_warning = ""  # as of a partial answer
         try:
             for answer in self._answers():
                 self._add(answer)
@@ -97,6 +98,8 @@ class ApiAnswers(RowByRow):
             raise UserError(f"{file.name}: this JSON is no answer of Prometheus's API") from None
         if self.warnings and not self._samples:
             raise UserError(f"{self.warnings[0]}; query node_network_receive_bytes_total")
+        if self._its_warning:
+            self.warnings.append(self._its_warning)
 
     def _answers(self) -> Iterator[Any]:
         blocks, size = [], 0
@@ -114,6 +117,8 @@ class ApiAnswers(RowByRow):
         if isinstance(answer, dict):
             if answer.get("status") == "error":
                 raise UserError(f"{name}: Prometheus answered: {answer.get('error')}")
+            for warning in answer.get("warnings", ())[:1]:
+                self._its_warning = f"{name}: Prometheus warned: {warning}"
             answer = answer.get("data", answer)
             answer = [answer] if "metric" in answer else answer["result"]
         for series in answer:
