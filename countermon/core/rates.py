@@ -1,6 +1,8 @@
 """An interface's recent and peak rates, for display and for the risk. No total depends on them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import sub, truediv
 
 from countermon.core.reading import SECOND_NS
 
@@ -73,6 +75,25 @@ class Rates:
             self.rx_peak = rx_rate
         if tx_rate > self.tx_peak:
             self.tx_peak = tx_rate
+
+    def add_many(self, times_ns: Sequence[int], rx: Sequence[int], tx: Sequence[int]) -> None:
+        """As `add` for each step from one of these times to the next."""
+        elapsed_ns, at_once = list(map(sub, times_ns[1:], times_ns)), 0
+        if (
+            len(elapsed_ns) > 2
+            and min(elapsed_ns) >= max(MARK_NS, WHOLE_WINDOW * self.window_ns)
+            and times_ns[-1] < self.period_end_ns
+        ):
+            # Each step is a window and a mark of its own, and only the last two marks are kept.
+            at_once = len(elapsed_ns) - 2
+            self.rx += sum(rx[:at_once])
+            self.tx += sum(tx[:at_once])
+            self.rx_peak = max(self.rx_peak, *map(truediv, rx, elapsed_ns))
+            self.tx_peak = max(self.tx_peak, *map(truediv, tx, elapsed_ns))
+        columns = times_ns[at_once:], times_ns[at_once + 1 :], rx[at_once:], tx[at_once:]
+        add = self.add
+        for start_ns, end_ns, received, sent in zip(*columns, strict=False):
+            add(start_ns, end_ns, received, sent)
 
     def _slide(self, start_ns: int, end_ns: int, rx: int, tx: int) -> tuple[float, float]:
         """The mean rates over the window that ends with this step."""

@@ -9,7 +9,7 @@ estimated. A run ends before any other step, which the rules then judge. It leav
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, count, repeat
-from operator import lt, ne, not_, sub
+from operator import lt, ne, not_, rshift, sub, truediv
 
 from countermon.core.estimate import STEADY_STEPS, Estimator
 from countermon.core.evidence import SMALL_RISE, STALE_BYTES
@@ -34,7 +34,7 @@ from countermon.core.series import Series
 from countermon.core.settings import Settings
 from countermon.core.state import TrackerState
 from countermon.core.step import is_cached
-from countermon.core.traffic import BURST
+from countermon.core.traffic import BURST, SAME_SIZE
 from countermon.core.width import LASTING_SHORTAGE
 
 FEWEST_STEPS = 8
@@ -187,15 +187,31 @@ class _Side:
     def _room_for_wraps(self) -> list[int]:
         """How many could hide in each step, if it is plain."""
         limit, bits = self._steps.state.limit, self._known.width.bits
-        elapsed_ns, rate = self._steps.elapsed_ns, limit.bytes_per_second
+        elapsed_ns = self._steps.elapsed_ns
         if not limit.bytes_in(max(elapsed_ns)) >> bits:
             return [0] * len(elapsed_ns)
-        rooms = [-(-rate * each // SECOND_NS) for each in elapsed_ns]  # `bytes_in`, with no call
-        if self._counts:
-            skew = min(limit.bytes_in(SKEW_NS), MOST_SKEW_BYTES)
+        rate = limit.bytes_per_second  # for `bytes_in`, with no call
+        room_in = {each: -(-rate * each // SECOND_NS) for each in set(elapsed_ns)}
+        rooms = list(map(room_in.__getitem__, elapsed_ns))
+        skew = min(limit.bytes_in(SKEW_NS), MOST_SKEW_BYTES)
+        if self._counts and min(self._packets) * LARGEST_PACKET_BYTES < max(room_in.values()):
             held = (packets * LARGEST_PACKET_BYTES + skew for packets in self._packets)
             rooms = [a if a < b else b for a, b in zip(rooms, held, strict=True)]
-        return [(room - gain) >> bits for room, gain in zip(rooms, self.gains, strict=True)]
+        return list(map(rshift, map(sub, rooms, self.gains), repeat(bits)))
+
+    def _nothing_to_estimate(self) -> bool:
+        """If the extremes show it, no step needs a look of its own."""
+        known, packets = self._known, self._packets
+        if not any(self.hidden) or not any(packets):
+            return True
+        if max(packets) > UNSUSPECTED_PACKETS or max(self.gains) >= NARROW_MODULUS:
+            return False
+        if known.traffic.same_size_steps < STEADY_STEPS or known.estimator != Estimator():
+            return not known.width.narrow
+        # The model's size is a mean of these, so it stays between them.
+        sizes = [known.traffic.packet_bytes]
+        sizes += map(truediv, compress(self.gains, packets), filter(None, packets))
+        return not known.width.narrow or max(sizes) < min(sizes) * (1 + 0.99 * SAME_SIZE)
 
     def learn_while_plain(self, most: int) -> int:
         """Let a copy of the traffic model learn from the plain steps. Gives their number."""
@@ -209,7 +225,8 @@ class _Side:
         spans_ns = steps.elapsed_ns
         if steps.since_ns is not steps.times_ns:
             spans_ns = list(map(sub, steps.times_ns[1:], steps.since_ns))
-        rows = zip(range(most), self.gains, self._packets, self.hidden, spans_ns, strict=False)
+        to_check = repeat(0) if self._nothing_to_estimate() else self.hidden
+        rows = zip(range(most), self.gains, self._packets, to_check, spans_ns, strict=False)
         for step, gain, packets, hidden, span_ns in rows:
             if gain > SMALL_RISE and gain > BURST * traffic.peak_rate * span_ns:
                 break
@@ -281,16 +298,19 @@ def _book(steps: _Steps, sides: list[_Side]) -> None:
     for side in sides:
         offsets[BYTES + side.side] += side.book(taken)
         gains[side.side] = side.gains
-    moves = zip(steps.since_ns, steps.times_ns[1 : taken + 1], *gains, strict=False)
-    add = state.rates.add
-    for since_ns, time_ns, rx, tx in compress(moves, steps.moved):
-        add(since_ns, time_ns, rx, tx)
-        state.moved_ns = time_ns
+    if steps.since_ns is steps.times_ns and all(steps.moved):
+        state.rates.add_many(steps.times_ns[: taken + 1], *gains)
+        state.moved_ns = steps.times_ns[taken]
+    else:
+        moves = zip(steps.since_ns, steps.times_ns[1 : taken + 1], *gains, strict=False)
+        for since_ns, time_ns, rx, tx in compress(moves, steps.moved):
+            state.rates.add(since_ns, time_ns, rx, tx)
+            state.moved_ns = time_ns
 
     def values_at(row: int) -> tuple[int | None, ...]:
         return tuple([column[row] if column else None for column in steps.columns])
 
-    gaps = {step for side in sides for step in compress(range(taken), side.hidden)}
+    gaps = set[int]().union(*(compress(range(taken), side.hidden) for side in sides))
     state.ambiguous += len(gaps)
     for step in reversed(range(taken)) if gaps or state.in_gap else ():
         if step in gaps or values_at(step) != values_at(step + 1):
