@@ -35,9 +35,9 @@ _HELP = "write it like 2026-03-01T14:05:00Z, or as Unix seconds"
 class Times:
     """Reads the times of one file."""
 
-    def __init__(self, survey: Survey, unit_ns: int | None = None) -> None:
+    def __init__(self, survey: Survey, advice: str = _HELP, unit_ns: int | None = None) -> None:
         """`unit_ns` is that of a time that is a number, if the file states it."""
-        self._survey, self._unit_ns = survey, unit_ns
+        self._survey, self._advice, self._unit_ns = survey, advice, unit_ns
         # dateutil takes 100 times as long as the rest of a row, so it sees each day only once.
         self._midnight_ns = lru_cache(maxsize=4096)(self._parse_date)
 
@@ -62,7 +62,7 @@ class Times:
         else:
             time_ns = self._parse_any(respell(tidy(cell)))
         if time_ns is None:
-            raise UserError(f"{cell.strip()!r} is not a time; {_HELP}")
+            raise UserError(f"{cell.strip()!r} is not a time; {self._advice}")
         if not 0 <= time_ns <= MAX_NS:
             raise UserError(f"{cell.strip()!r} is not between 1970 and 2262")
         return time_ns
@@ -100,13 +100,13 @@ class Times:
     def _year_first(self, date: re.Match[str]) -> str:
         first, mark, second, year = int(date[1]), date[2], int(date[3]), date[4]
         if len(year) == 2 and mark == "-":
-            raise UserError(f"in {date[0]!r} the year could be first or last; {_HELP}")
+            raise UserError(f"in {date[0]!r} the year could be first or last; {self._advice}")
         # Dates with dots have the day first wherever they are used.
         day_first = True if mark == "." or first == second else self._day_first
         if day_first is None and max(first, second) <= 12:
             raise UserError(
                 f"{date[0]!r} could be day first or month first, "
-                f"and no other date in the file settles it; {_HELP}"
+                f"and no other date in the file settles it; {self._advice}"
             )
         day, month = (first, second) if day_first else (second, first)
         if month > 12:

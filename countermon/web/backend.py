@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from countermon.config.model import Config
 from countermon.report.model import DaemonReport, TotalsReport
 
 
 class Backend(Protocol):
+    config: Config
+
     def metrics(self, openmetrics: bool) -> bytes:
         """The body of /metrics, not compressed."""
 
@@ -18,6 +21,9 @@ class Backend(Protocol):
 
     def totals(self) -> TotalsReport:
         """/api/v1/totals: the local interfaces' corrected totals, and how fresh they are."""
+
+    def plans(self) -> bytes | None:
+        """`plans_file` as it was at the last good load. Raises UserError if there was none."""
 
     def healthy(self) -> bool:
         """The poll loop is making progress."""

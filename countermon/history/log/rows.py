@@ -93,7 +93,7 @@ class LogRows:
             check_packed_times(table)
         # "Seconds" often stands over Unix times of any precision, and over dates.
         unit_ns = None if unit_ns == SECOND_NS else unit_ns
-        self._times = Times(lambda: self._survey(self._pick_time), unit_ns)
+        self._times = Times(lambda: self._survey(self._pick_time), unit_ns=unit_ns)
         self._counts = Counts(lambda: self._survey(self._pick_counters), table.header.separator)
         self._devices: dict[tuple[str, ...], _Device] = {}
         self._by_name: dict[str, _Device] = {}
