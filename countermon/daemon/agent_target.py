@@ -222,6 +222,7 @@ class AgentTarget(Target):
                 # It did reboot: its rows are numbered anew, and none that has left can be back.
                 indexes = (each.hints.agent_index or 0 for each in interfaces.present.values())
                 interfaces.newcomers = Newcomers(max(indexes, default=0))
+                interfaces.gone.clear()
             before = None
         certain = bool(before and boot_id and before != boot_id)
         self._host_boot_id = boot_id or self._host_boot_id
@@ -238,6 +239,8 @@ class AgentTarget(Target):
             for interface in kept:
                 self._doubt_owner(interface, time_ns)
             return False
+        if certain:  # none that has left can be back, whatever its name and counters
+            interfaces.gone.clear()
         interfaces.newcomers = Newcomers(0, () if certain else interfaces.newcomers.departed)
         ticks = samples[0].reading.hints.agent_uptime_ticks if samples else None
         if ticks is not None:  # the agent starts after its host

@@ -123,6 +123,16 @@ def test_a_name_of_a_vif_that_changes_hands_unseen_is_billed_to_its_new_guest(ri
     assert (rows["old"]["sent_bytes"], rows["new"]["sent_bytes"]) == (0, 70 * GB)
 
 
+def test_a_vif_that_left_just_before_a_reboot_is_not_taken_to_be_back(rig):
+    rig.start(snmp=XEN1)
+    agent(rig, ("eth0", 2, 0), ("vif1.0", 3, 1 * GB), mapping=mapping(1, "old"), polls=2)
+    agent(rig, ("eth0", 2, 0), mapping=mapping(1, "old"))
+    rig.wait(3600)
+    rows, booted_ns = (("eth0", 2, 0), ("vif1.0", 3, 3 * GB)), rig.uptime_ns - 3000 * SECOND
+    agent(rig, *rows, mapping=mapping(2, "new"), booted_ns=booted_ns, polls=6)
+    assert month(rig, "03")[0]["new"]["sent_bytes"] == 3 * GB
+
+
 def test_watched_time_wins_from_whichever_store(tmp_path):
     def hours(target, *spans):
         return [each._replace(target=target) for each in spans]
