@@ -41,7 +41,7 @@ class TrafficModel:
 
     def learn(self, octets: int, packets: int, elapsed_ns: int) -> None:
         """Take a step that had traffic. This runs for every busy interface at every poll."""
-        if 0 < packets <= self.chatter:
+        if packets <= CHATTER_PACKETS and 0 < packets <= self.chatter:
             return
         rate = self.last_rate = octets / elapsed_ns
         faded = self.peak_rate * MEMORY
@@ -88,5 +88,5 @@ class TrafficModel:
         return self.packets > 0 and packets * size <= LARGER_PACKETS * octets
 
     def same_size(self, octets: int, packets: int) -> bool:
-        expected = packets * self.packet_bytes
+        expected = packets * (self.octets / self.packets) if self.packets else 0.0
         return abs(octets - expected) < SAME_SIZE * expected
