@@ -10,6 +10,7 @@ BLANK = frozenset(["", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na", "null"])
 
 _QUANTITY = re.compile(r"([0-9.,' ]{1,40})([A-Za-z/]*)")
 _UNCLEAR = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+_GROUPED = re.compile(r"([1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\2[0-9]{3})*)(?!\2)([.,]\d+)?")
 
 
 def split_unit(cell: str) -> tuple[str, str] | None:
@@ -20,7 +21,7 @@ def split_unit(cell: str) -> tuple[str, str] | None:
 
 def without_exponent(text: str) -> str:
     """A spreadsheet saves 1000000000000 as 1E+12. With five decimals it has lost digits."""
-    if re.fullmatch(r"[0-9](?:[.,][0-9]{1,4})?[eE]\+?[0-9]{1,2}", text):
+    if re.fullmatch(r"[0-9](?:[.,][0-9]{1,4})?[eE][+-]?[0-9]{1,2}", text):
         return f"{Decimal(text.replace(',', '.')).normalize():f}"
     return text
 
@@ -34,8 +35,12 @@ class Numbers:
 
     def note(self, cell: str) -> None:
         """Give it every cell before the first `plain`."""
-        if (match := _QUANTITY.fullmatch(cell)) and not _UNCLEAR.fullmatch(match[1].strip()):
-            self._decimal_marks.update(re.findall(r"^[0-9]*([.,])[0-9]+$", match[1].strip()))
+        if (match := _QUANTITY.fullmatch(cell)) and not _UNCLEAR.fullmatch(
+            text := match[1].strip()
+        ):
+            self._decimal_marks.update(re.findall(r"^[0-9]*([.,])[0-9]+$", text))
+            if grouped := _GROUPED.fullmatch(text):
+                self._decimal_marks.update("," if grouped[2] == "." else (grouped[3] or "")[:1])
 
     def plain(self, text: str, is_huge_unit: bool) -> str:
         """Without marks between thousands, and with a decimal point.
@@ -50,9 +55,6 @@ class Numbers:
                     "write it without the mark, or with fewer decimals"
                 )
             return text
-        grouped = re.fullmatch(
-            r"([1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\2[0-9]{3})*)(?!\2)([.,]\d+)?", text
-        )
-        if grouped:
+        if grouped := _GROUPED.fullmatch(text):
             text = grouped[1].replace(grouped[2], "") + (grouped[3] or "")
         return text.replace(",", ".")

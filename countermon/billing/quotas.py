@@ -26,6 +26,9 @@ _UNIT = re.compile(
 )
 
 LEAST_PLAIN_BYTES = 10**6
+"""A smaller quota has probably lost its unit."""
+
+LEAST_BYTES_BESIDE_A_UNIT = 10**9
 """A smaller number, with a unit somewhere else in its row, was not meant as bytes."""
 
 
@@ -61,7 +64,7 @@ class Quotas:
             return parse_size(number + unit) or None
         octets = parse_size(re.sub(r"\.0+$", "", number))
         stray = next(filter(_UNIT.fullmatch, row.in_order), None)
-        if stray and 0 < octets < LEAST_PLAIN_BYTES:
+        if stray and 0 < octets < LEAST_BYTES_BESIDE_A_UNIT:
             raise UserError(
                 f"the quota {text} has no unit, and {stray!r} is in another column; "
                 "write them in one cell, like 500GB, or call that column 'unit'"

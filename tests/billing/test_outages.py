@@ -78,6 +78,14 @@ def test_a_guest_created_in_an_outage_is_not_billed_before_it_was_seen(rig):
     assert april["new"]["sent_p95_bits_per_second"] == 0
 
 
+def test_a_guest_first_seen_at_midnight_gets_the_warning_too(tmp_path):
+    born = span("new", APRIL, 5, length=0, covered_ms=0, gap_from_ms=APRIL - HOUR)
+    write(tmp_path, [born], now=APRIL + DAY)
+    for name in "03", "04":
+        warnings = report("usage", tmp_path, f"--month=2024-{name}")["warnings"]
+        assert any("new moved 5 B" in each for each in warnings)
+
+
 def test_a_guest_destroyed_in_an_outage_is_in_doubt_throughout(rig):
     a_day_at_max_rate = 86400 * 25 * 10**9 // 8
     for rows, _ in two_days_down(rig, lambda: rig.tree.remove("vif1.0")):
@@ -115,6 +123,16 @@ def test_a_name_of_a_vif_that_changes_hands_unseen_is_billed_to_its_new_guest(ri
     assert (rows["old"]["sent_bytes"], rows["new"]["sent_bytes"]) == (0, 70 * GB)
 
 
+def test_a_vif_that_left_just_before_a_reboot_is_not_taken_to_be_back(rig):
+    rig.start(snmp=XEN1)
+    agent(rig, ("eth0", 2, 0), ("vif1.0", 3, 1 * GB), mapping=mapping(1, "old"), polls=2)
+    agent(rig, ("eth0", 2, 0), mapping=mapping(1, "old"))
+    rig.wait(3600)
+    rows, booted_ns = (("eth0", 2, 0), ("vif1.0", 3, 3 * GB)), rig.uptime_ns - 3000 * SECOND
+    agent(rig, *rows, mapping=mapping(2, "new"), booted_ns=booted_ns, polls=6)
+    assert month(rig, "03")[0]["new"]["sent_bytes"] == 3 * GB
+
+
 def test_watched_time_wins_from_whichever_store(tmp_path):
     def hours(target, *spans):
         return [each._replace(target=target) for each in spans]
@@ -141,6 +159,15 @@ def test_a_closed_month_keeps_its_owner_when_the_name_goes_to_another(tmp_path):
     assert (march["uuid"], march["sent_bytes"], march["billed_bytes"]) == (ONE, 5, None)
     assert usage(tmp_path, "--month=2024-04", *plans)[0]["billed_bytes"] == 7
     assert any("stood for 2 UUIDs" in each for each in report("usage", tmp_path)["warnings"])
+
+
+def test_a_closed_month_gets_no_warning_about_its_names_next_owner(tmp_path):
+    march = [span(n, MARCH, 5, name=n, uuid=uuid) for n, uuid in (("web", ONE), ("new", TWO))]
+    write(tmp_path, [*march, span("web", APRIL, 7, name="web", uuid=TWO)], now=APRIL + DAY)
+    (tmp_path / "plans.csv").write_text("guest\nweb\n")
+    found = report("usage", tmp_path, "--month=2024-03", "--plans", tmp_path / "plans.csv")
+    assert {row["uuid"]: row["billed_bytes"] for row in found["usage"]} == {ONE: 5, TWO: None}
+    assert not found["warnings"]
 
 
 @pytest.mark.parametrize("keys", [("web", "web"), (ONE, TWO)])
@@ -176,3 +203,19 @@ def test_a_plan_follows_its_guest_through_a_change_of_guest_key(rig):
     (rig.folder / "plans.csv").write_text("guest\nweb\n")
     billed = [month(rig, m, "--plans", rig.folder / "plans.csv")[0]["web"] for m in ("03", "04")]
     assert [row["billed_bytes"] for row in billed] == [800, 1000]
+
+
+def test_an_outage_over_a_nightly_backup_does_not_raise_the_percentile(rig):
+    rig.tree.set("vif1.0", ifindex=3, rx_bytes=WIDE, tx_bytes=WIDE)
+    rig.name(web=(3, "vif1.0"))
+    rig.start(interval_ns=300 * SECOND)
+    moved, one_mbit_slot = 0, 10**6 * 300 // 8
+    for slot in range(280):
+        moved += one_mbit_slot * (1000 if 24 <= slot < 36 else 1)
+        rig.wait(300)
+        if not 10 <= slot < 10 + 8 * 12:
+            rig.tree.set("vif1.0", rx_bytes=WIDE + moved)
+            rig.poll(seconds=0)
+    rows, warnings = month(rig, "03")
+    assert (rows["web"]["sent_bytes"], rows["web"]["sent_p95_bits_per_second"]) == (moved, 10**6)
+    assert rows["web"]["unwatched_slots"] > 8 * 12 and "that took 97 slots" in warnings

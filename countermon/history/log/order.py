@@ -6,14 +6,20 @@ the rows are right and the clock was wrong: sorting would then turn one hour int
 
 import marshal
 import sqlite3
+from calendar import timegm
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from operator import lt
 
 from countermon.core.reading import SECOND_NS, Hints, Reading
+from countermon.core.series import Series
+from countermon.dates import UNDATED
 from countermon.errors import UserError
-from countermon.history.log.rows import LogRow
+from countermon.history.log.source import LogRow, LogSeries
 
 PROGRESS_ROWS = 4096
+DAY_NS = 86_400 * SECOND_NS
+UNDATED_NS = timegm(UNDATED.timetuple()) * SECOND_NS
 
 
 class OutOfOrder(Exception):
@@ -26,12 +32,29 @@ def _falls(old: Reading, new: Reading) -> int:
     return sum(1 for a, b in pairs if a is not None and b is not None and b < a)
 
 
-def with_rising_times(rows: Iterable[LogRow]) -> Iterator[tuple[str, Reading]]:
+def with_rising_times(rows: Iterable[LogRow | LogSeries]) -> Iterator[tuple[str, Reading | Series]]:
     """Of readings that share a time the first is kept, which loses nothing while none falls."""
     latest: dict[str, Reading] = {}
     step_ns: dict[str, int] = {}
     tied: dict[str, tuple[int, Reading]] = {}
-    for line, device, reading in rows:
+
+    def split_unless_rising() -> Iterator[LogRow | LogSeries]:
+        for row in rows:
+            line, device, series = row
+            if isinstance(series, Series):
+                times_ns, last = series.times_ns, latest.get(device)
+                follows = device not in tied and (last is None or last.time_ns < times_ns[0])
+                if not (follows and len(times_ns) > 1 and all(map(lt, times_ns, times_ns[1:]))):
+                    yield from ((line, device, reading) for reading in series.readings())
+                    continue
+            yield row
+
+    for line, device, reading in split_unless_rising():
+        if isinstance(reading, Series):
+            latest[device] = reading.reading(-1)
+            step_ns[device] = reading.times_ns[-1] - reading.times_ns[-2]
+            yield device, reading
+            continue
         last = latest.get(device)
         if last is not None:
             elapsed_ns = reading.time_ns - last.time_ns
@@ -58,6 +81,14 @@ def with_rising_times(rows: Iterable[LogRow]) -> Iterator[tuple[str, Reading]]:
         yield device, reading._replace(time_ns=end_ns)
 
 
+def _starts_again(old_ns: int, new_ns: int) -> bool:
+    """Whether this looks like midnight among times of day, or New Year among dates of no year."""
+    first_ns, last_ns = sorted((old_ns - UNDATED_NS, new_ns - UNDATED_NS))
+    return first_ns >= 0 and any(
+        last_ns < period_ns < 2 * (last_ns - first_ns) for period_ns in (DAY_NS, 366 * DAY_NS)
+    )
+
+
 @dataclass(slots=True)
 class _FileOrder:
     """How one device's rows lie in the file, read downwards and read upwards."""
@@ -69,8 +100,11 @@ class _FileOrder:
     first_back_line: int = 0
     falls_downwards: int = 0
     falls_upwards: int = 0
+    turn_line: int = 0  # where times without a date, or without a year, start again
 
     def add(self, line: int, reading: Reading) -> None:
+        if not self.turn_line and _starts_again(self.last.time_ns, reading.time_ns):
+            self.turn_line = line
         if reading.time_ns > self.last.time_ns:
             self.steps_forward += 1
             self.first_forward_line = self.first_forward_line or line
@@ -87,9 +121,15 @@ class _FileOrder:
 
     @property
     def is_mixed(self) -> bool:
-        return bool(self.steps_forward and self.steps_back)
+        return bool(self.steps_back and (self.steps_forward or self.turn_line))
 
     def check(self, device: str, falls_when_sorted: int) -> None:
+        if self.turn_line:
+            raise OutOfOrder(
+                self.turn_line,
+                "the times start again here, as they lack the date or the year; "
+                "split the file here, and record with `date +%s`",
+            )
         falls, line = (
             (self.falls_downwards, self.first_back_line)
             if self.steps_forward >= self.steps_back
@@ -99,7 +139,8 @@ class _FileOrder:
             raise OutOfOrder(
                 line,
                 f"the time of {device} jumps back while its counters go on, as when a clock is "
-                "set back or summer time ends; split the file here, or correct the times",
+                "set back or summer time ends; split the file here, or correct the times. If "
+                "another port begins here, name its column with --columns device=TITLE",
             )
 
 
