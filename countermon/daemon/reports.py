@@ -9,6 +9,7 @@ from countermon.daemon import rate_history
 from countermon.daemon.interface import Interface
 from countermon.daemon.peaks import highest_peaks, safe_seconds_in_bursts
 from countermon.daemon.target import Target
+from countermon.report.advice import advised_interval_seconds
 from countermon.report.interface import interface_report
 from countermon.report.model import (
     DaemonDetails,
@@ -32,6 +33,7 @@ def source_report(target: Target) -> SourceReport:
             failures=schedule.failures,
             interval_seconds=schedule.present_interval_ns / SECOND_NS,
             last_poll_timestamp_seconds=read_ns and target.outbox.wall_ms(read_ns) / 1000,
+            age_seconds=read_ns and round((now_ns() - read_ns) / SECOND_NS, 3),
             poll_duration_seconds=schedule.duration_ns / SECOND_NS,
         )
 
@@ -94,10 +96,13 @@ def _report(target: Target, interface: Interface, interval_ns: int | None) -> In
         alias=interface.info.alias,
         guest_name=owner.name if owner else None,
         guest_uuid=owner.uuid if owner else None,
+        nic=owner.nic if owner else None,
+        uplink=bool(owner and owner.uplink),
         history=interface.history.rates(latest),
         history_step_seconds=rate_history.STEP_NS // SECOND_NS,
         burst_safe_interval_seconds=in_bursts,
     )
+    report.details.advised_interval_seconds = advised_interval_seconds(report)
     return report
 
 

@@ -68,7 +68,7 @@ def _width_evidence(name: str, counter: CounterReport) -> Iterator[str]:
 
 
 def remedies(entry: InterfaceReport) -> Iterator[str]:
-    at_risk = [counter for _, counter in entry.shown_counters if counter.width_bits != WIDE_BITS]
+    at_risk = _at_risk(entry)
     narrow = [counter for counter in at_risk if counter.narrow]
     codes = {finding.code for finding in entry.findings}
     if entry.status != "ok":
@@ -89,8 +89,27 @@ def remedies(entry: InterfaceReport) -> Iterator[str]:
             yield from _kernel_upgrade(entry)
 
 
+def advised_interval_seconds(entry: InterfaceReport) -> float | None:
+    """None if any will do."""
+    safe = _burst_safe_seconds(entry) or _safe_seconds(_at_risk(entry))
+    return safe and risk.advised_interval_seconds(safe)
+
+
+def _at_risk(entry: InterfaceReport) -> list[CounterReport]:
+    return [counter for _, counter in entry.shown_counters if counter.width_bits != WIDE_BITS]
+
+
+def _safe_seconds(counters: Sequence[CounterReport]) -> float | None:
+    return min(filter(None, (counter.safe_interval_seconds for counter in counters)), default=None)
+
+
+def _burst_safe_seconds(entry: InterfaceReport) -> float | None:
+    details = entry.details
+    return details.burst_safe_interval_seconds if isinstance(details, DaemonDetails) else None
+
+
 def _shorter_interval(entry: InterfaceReport, at_risk: Sequence[CounterReport]) -> Iterator[str]:
-    safe = min(filter(None, (c.safe_interval_seconds for c in at_risk)), default=None)
+    safe = _safe_seconds(at_risk)
     if not safe:
         return
     if any(counter.hidden_wraps for counter in at_risk) and safe > entry.interval_seconds:
@@ -98,9 +117,8 @@ def _shorter_interval(entry: InterfaceReport, at_risk: Sequence[CounterReport]) 
     if safe * risk.WARNING_RISK >= entry.interval_seconds:
         return
     allows = f"the peak allows {format_duration(safe)}"
-    if isinstance(entry.details, DaemonDetails) and entry.details.burst_safe_interval_seconds:
-        safe = entry.details.burst_safe_interval_seconds
-        allows = f"shorter bursts allow only {format_duration(safe)}"
+    if in_bursts := _burst_safe_seconds(entry):
+        safe, allows = in_bursts, f"shorter bursts allow only {format_duration(in_bursts)}"
     if entry.source == "snmp" and safe <= LATE_VALUE_NS / SECOND_NS:
         yield f"Run `countermon run` on that host: {allows}, and snmpd caches for 3 s."
     else:

@@ -82,9 +82,12 @@ class DaemonDetails:
     alias: str
     guest_name: str | None
     guest_uuid: str | None
+    nic: str | None = None
+    uplink: bool = False
     history: list[int]
     history_step_seconds: int
     burst_safe_interval_seconds: float | None = None
+    advised_interval_seconds: float | None = None
 
 
 @dataclass(kw_only=True)
@@ -167,6 +170,7 @@ class SourceReport:
     failures: int
     interval_seconds: float
     last_poll_timestamp_seconds: float | None
+    age_seconds: float | None = None  # of that poll, for a client whose clock differs
     poll_duration_seconds: float
 
 

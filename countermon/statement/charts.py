@@ -1,12 +1,13 @@
-"""A statement's two graphs."""
+"""A statement's graphs."""
 
 import math
 from collections.abc import Sequence
 
+from countermon.billing.period import Period
 from countermon.graphs import MOST_TICKS, Graph, Mark, Series, bytes_svg, rates_svg
 from countermon.statement.data import Statement
 from countermon.statement.wording import date, moment
-from countermon.store.layout import SLOT_MS
+from countermon.store.layout import DAY_MS, SLOT_MS
 
 Ticks = list[tuple[float, str]]
 
@@ -26,9 +27,11 @@ def days_svg(statement: Statement) -> str:
     )
 
 
-def slots_svg(statement: Statement) -> str:
-    """Where both directions count they are stacked, so that the top is what is ranked."""
-    bill, rates, start_ms = statement.bill, statement.rates, statement.period.start_ms
+def slots_svg(statement: Statement, shown: Period | None = None) -> str:
+    """Of the period or a part. Where both directions count, they are stacked as they are ranked."""
+    bill, shown = statement.bill, shown or statement.period
+    first, end = ((time_ms - statement.period.start_ms) // SLOT_MS for time_ms in shown)
+    sent, received, unwatched = statement.rates
     percentile = bill.billed_p95_bits_per_second
     if percentile is None:
         percentile = statement.figures.sum_p95_bits_per_second
@@ -38,12 +41,12 @@ def slots_svg(statement: Statement) -> str:
     return rates_svg(
         Graph(
             "Rates over 5 minutes",
-            _billed_first(statement, rates.sent, rates.received),
-            lambda index: moment(statement.calendar, start_ms + index * SLOT_MS),
-            _slot_ticks(statement),
+            _billed_first(statement, sent[first:end], received[first:end]),
+            lambda index: moment(statement.calendar, shown.start_ms + index * SLOT_MS),
+            _slot_ticks(statement, shown),
             stacked=bill.direction in (None, "both"),
             marks=marks,
-            unwatched=rates.unwatched,
+            unwatched=unwatched[first:end],
         )
     )
 
@@ -55,10 +58,10 @@ def _billed_first(
     return series[::-1] if statement.bill.direction == "received" else series
 
 
-def _slot_ticks(statement: Statement) -> Ticks:
+def _slot_ticks(statement: Statement, period: Period) -> Ticks:
     """Midnights, or the hours of a short period."""
-    calendar, period = statement.calendar, statement.period
-    if len(statement.days) > 2:
+    calendar = statement.calendar
+    if period.end_ms - period.start_ms > 2 * DAY_MS:
         starts = [day.period.start_ms for day in statement.days]
         return _thinned([((ms - period[0]) / SLOT_MS, _day_name(statement, ms)) for ms in starts])
     slots = [(at, calendar.local(ms)) for at, ms in enumerate(range(*period, SLOT_MS))]

@@ -11,7 +11,7 @@ from countermon.billing.period import Calendar, Period
 from countermon.billing.rows import Bill, Figures
 from countermon.billing.tally import Tally
 from countermon.billing.usage import Party, Query, UsageReport
-from countermon.errors import UserError
+from countermon.errors import ArgumentError
 from countermon.statement.notes import Note, Notes
 from countermon.store.layout import DAY_MS, RECEIVED, SENT, SLOT_MS
 from countermon.store.records import SLOT_SECONDS
@@ -77,7 +77,7 @@ def statement_of(
             figures = report.figures.of(guest.total, guest.period)
             servers.append(Server(guest.who.name, guest.who.uuid, nics, guest.period[0], figures))
     if not servers:
-        raise UserError(f"{name} has no guest in the period, or its plan starts later")
+        raise ArgumentError(f"{name} has no guest in the period, or its plan starts later")
     report.finish()
     row, slots, period = report.row(party, tally), tally.whole.slots, tally.period
     sharers = [plan for plan in query.plans or () if row.customer and plan.customer == row.customer]
@@ -104,19 +104,19 @@ def statement_of(
 
 def _one_party(report: UsageReport, name: str) -> Party:
     if not report.parties:
-        raise UserError(f"no guest in the store has a plan with the customer {name!r}")
+        raise ArgumentError(f"no guest in the store has a plan with the customer {name!r}")
     if len(report.parties) > 1:
         guests = [party.subjects[0].guest for party in report.parties[:5]]
         keys = ", ".join(
             guest.uuid or f"{guest.key} on {guest.sources[0].host}" for guest in guests
         )
-        raise UserError(f"{name} fits several guests ({keys}); name one by its UUID or key")
+        raise ArgumentError(f"{name} fits several guests ({keys}); name one by its UUID or key")
     return report.parties[0]
 
 
 def _check_length(period: Period, calendar: Calendar) -> None:
     if period.end_ms - period.start_ms > MOST_DAYS * DAY_MS:
-        raise UserError(
+        raise ArgumentError(
             f"a statement covers at most {MOST_DAYS} days, and this period runs from "
             f"{calendar.show(period.start_ms)} to {calendar.show(period.end_ms)}"
         )

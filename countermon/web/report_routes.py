@@ -71,6 +71,21 @@ REPORT_ROUTES = {
     "/api/v1/events": ReportRoute(
         "events", _rows_as("events"), words=("guest", "name"), flags=_PERIOD, switches=("strict",)
     ),
+    "/api/v1/statement": ReportRoute(
+        "statement",
+        {"html": Format("--output=-", "text/html; charset=utf-8", "statement.html")},
+        words=("guest",),
+        flags=(*_PERIOD, "customer", "nic"),
+        switches=("strict",),
+        takes_plans=True,
+    ),
+    "/guest.json": ReportRoute(
+        "guest_view",
+        {"json": Format("--json", "application/json")},
+        words=("guest",),
+        flags=("month", "day"),
+        takes_plans=True,
+    ),
     "/api/v1/backup": ReportRoute("backup", _copy_as("backup.db"), limits=_COPY_LIMITS),
     "/api/v1/snapshot": ReportRoute(
         "snapshot", _copy_as("snapshot"), flags=("from-day", "to-day"), limits=_COPY_LIMITS
@@ -99,6 +114,12 @@ async def answer_report(request: Request, backend: Backend, queue: ReportQueue) 
     return Response(200, b"", chosen.content_type, tuple(headers), file=output)
 
 
+def parse_switch(key: str, value: str) -> bool:
+    if value.lower() not in _TRUTH:
+        raise ArgumentError(f"{key}: {value[:40]!r} is neither true nor false")
+    return _TRUTH[value.lower()]
+
+
 def _command(route: ReportRoute, query: str, config: Config) -> tuple[list[str], Format]:
     flags = [f"--state.dir={state_dir(config).absolute()}"]
     known = (*route.words, *route.flags, *route.switches, "format")
@@ -110,9 +131,7 @@ def _command(route: ReportRoute, query: str, config: Config) -> tuple[list[str],
                 f"unknown parameter {key[:40]!r}; this route takes {', '.join(known)}"
             )
         if name in route.switches:
-            if value.lower() not in _TRUTH:
-                raise ArgumentError(f"{key}: {value[:40]!r} is neither true nor false")
-            flags += [f"--{name}"] * _TRUTH[value.lower()]
+            flags += [f"--{name}"] * parse_switch(key, value)
         elif value in ("", "--"):  # argparse would drop `--`, and no guest means every guest
             raise ArgumentError(f"{key} needs a value")
         elif name in route.words:

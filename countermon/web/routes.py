@@ -8,13 +8,14 @@ from urllib.parse import parse_qsl
 
 from countermon import compression
 from countermon.errors import UserError
-from countermon.report.model import DaemonReport, TotalsReport, json_fields
+from countermon.report import advice
+from countermon.report.model import DaemonReport, InterfaceReport, TotalsReport, json_fields
 from countermon.units import parse_duration_ns
 from countermon.web import negotiation
 from countermon.web.backend import Backend
 from countermon.web.messages import Request, Response, plain
 from countermon.web.report_queue import ReportQueue
-from countermon.web.report_routes import REPORT_ROUTES, answer_report
+from countermon.web.report_routes import REPORT_ROUTES, answer_report, parse_switch
 from countermon.web.status_page import page_files
 from countermon.web.worker import CoalescingWorker
 
@@ -78,8 +79,8 @@ class Routes:
         content_type = negotiation.metrics_content_type(openmetrics)
         return Response(200, self._backend.metrics(openmetrics), content_type)
 
-    def _report(self, names: tuple[str, ...], interval_ns: int | None) -> Response:
-        return _json(self._backend.report(names, interval_ns))
+    def _report(self, names: tuple[str, ...], interval_ns: int | None, explain: bool) -> Response:
+        return _json(self._backend.report(names, interval_ns), _explained if explain else None)
 
     def _totals(self) -> Response:
         return _json(self._backend.totals())
@@ -111,23 +112,34 @@ def _arguments(request: Request) -> tuple[Any, ...]:
         return (negotiation.prefers_openmetrics(request.headers.get("accept", "")),)
     if request.path != "/api/v1/interfaces":
         return ()
-    names, interval_ns = [], None
+    names, interval_ns, explain = [], None, False
     for key, value in parse_qsl(request.query, keep_blank_values=True):
         if key == "name":
             names.append(value)
+        elif key == "explain":
+            explain = parse_switch(key, value)
         elif key != "interval":
-            raise UserError(f"unknown parameter {key!r}; this route takes name and interval")
+            takes = "name, interval and explain"
+            raise UserError(f"unknown parameter {key!r}; this route takes {takes}")
         elif interval_ns is not None:
             raise UserError("interval is given twice")
         elif (interval_ns := parse_duration_ns(value)) <= 0:
             raise UserError("interval must be above zero")
-    return tuple(names), interval_ns
+    return tuple(names), interval_ns, explain
 
 
-def _json(report: DaemonReport | TotalsReport) -> Response:
+def _explained(entry: InterfaceReport) -> dict[str, Any]:
+    """With the words of `check`."""
+    words = {"evidence": [*advice.evidence(entry)], "remedies": [*advice.remedies(entry)]}
+    return json_fields(entry) | words
+
+
+def _json(
+    report: DaemonReport | TotalsReport, amend: Callable[[Any], Any] | None = None
+) -> Response:
     """Encoded one interface at a time: a single call would keep the poll thread from running."""
     encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=json_fields).encode
     fields = json_fields(report)
-    interfaces = ",".join([encode(each) for each in fields.pop("interfaces")])
+    interfaces = ",".join(encode(amend(e) if amend else e) for e in fields.pop("interfaces"))
     body = f'{encode(fields).removesuffix("}")},"interfaces":[{interfaces}]}}\n'
     return Response(200, body.encode(), "application/json")

@@ -1,20 +1,18 @@
-"""The status page: three fixed files. The script fills it from /api/v1/interfaces."""
+"""The status page: fixed files, whose scripts fill it from the API. status.js comes first."""
 
 from pathlib import Path
 
 from countermon.web.messages import Response
 
-_FILES = {
-    "/": ("index.html", "text/html"),
-    "/status.css": ("status.css", "text/css"),
-    "/status.js": ("status.js", "text/javascript"),
-}
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 
 def page_files() -> dict[str, Response]:
     """By path. Read at start, so that an upgrade cannot mix a new page with an old API."""
-    folder = Path(__file__).parent
     return {
-        path: Response(200, (folder / name).read_bytes(), f"{kind}; charset=utf-8")
-        for path, (name, kind) in _FILES.items()
+        "/" + file.name.removesuffix("index.html"): Response(
+            200, file.read_bytes(), f"{_TYPES[file.suffix]}; charset=utf-8"
+        )
+        for file in Path(__file__).parent.iterdir()
+        if file.suffix in _TYPES
     }
