@@ -50,6 +50,7 @@ bench: $(VENV)/dev.stamp
 	$(BIN)/python -m bench.survey
 	$(BIN)/python -m bench.usage
 	$(BIN)/python -m bench.usage_load
+	$(BIN)/python -m bench.page_cost
 	$(BIN)/python -m bench.store_writes
 	$(BIN)/python -m bench.analyze_speed
 	$(BIN)/python -m bench.analyze_memory

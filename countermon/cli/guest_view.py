@@ -23,7 +23,9 @@ def run(args: argparse.Namespace) -> int:
     plans, _ = read_plans(args.plans) if args.plans else (None, [])
     with open_fleet(store_places(args)) as fleet:
         query, _ = make_query(args, fleet, plans)
-        statement, _ = statement_of(fleet, query, args.guest)
+        statement, report = statement_of(fleet, query, args.guest)
         events, _ = event_rows(fleet, query.calendar, statement.period, [args.guest])
+    hosts = {source.host for source in report.parties[0].subjects[0].sources}
+    events = [event for event in events if event.kind != "silent" or event.host in hosts]
     print(json.dumps(guest_view(statement, events, args.day)))
     return 0

@@ -1,6 +1,10 @@
 // The whole view lives in the address, so that it can be sent to someone and Back works.
 
-const INTERVALS = new Map([["", "300"], ["5m", "300"], ["1m", "60"]]);
+const INTERVALS = new Map([
+  ["", "300"],
+  ["5m", "300"],
+  ["1m", "60"],
+]);
 
 export const view = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 

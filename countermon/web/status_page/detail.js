@@ -12,22 +12,43 @@ const BILLED = { sent: "sent", received: "received", both: "both ways", max: "th
 let drawn = {};
 
 const tile = (title, value, below, isOver) =>
-  element("div", element("span.quiet", title), element(isOver ? "b.over" : "b", value), element("small", below));
+  element(
+    "div",
+    element("span.quiet", title),
+    element(isOver ? "b.over" : "b", value),
+    element("small", below),
+  );
 
 function storedTiles({ figures, bill, shares_a_pool: sharesAPool }) {
   const total = (title, side) => {
     const [certain, most] = [figures[`${side}_bytes`], figures[`${side}_max_bytes`]];
     const exact = `${certain.toLocaleString("en")} bytes`;
-    return tile(title, format.bytes(certain), most > certain ? `${exact}, and at most ${format.bytes(most - certain)} more` : exact);
+    return tile(
+      title,
+      format.bytes(certain),
+      most > certain ? `${exact}, and at most ${format.bytes(most - certain)} more` : exact,
+    );
   };
-  const commit = bill.commit_bits_per_second && `, commit ${format.bits(bill.commit_bits_per_second)}`;
+  const commit =
+    bill.commit_bits_per_second && `, commit ${format.bits(bill.commit_bits_per_second)}`;
   const percentile = bill.billed_p95_bits_per_second ?? figures.sum_p95_bits_per_second;
   const quota = `${format.bytes(bill.billed_bytes)} of ${format.bytes(bill.quota_bytes)}, ${BILLED[bill.direction]}`;
   return [
     total("Sent in the cycle", "sent"),
     total("Received in the cycle", "received"),
-    bill.quota_bytes && tile("Of quota", format.share(bill.quota_used_ratio), quota + (sharesAPool ? "; pooled with others" : ""), bill.overage_bytes),
-    tile("95th percentile", format.bits(percentile), BILLED[bill.direction ?? "both"] + (commit || ""), bill.overage_bits_per_second),
+    bill.quota_bytes &&
+      tile(
+        "Of quota",
+        format.share(bill.quota_used_ratio),
+        quota + (sharesAPool ? "; pooled with others" : ""),
+        bill.overage_bytes,
+      ),
+    tile(
+      "95th percentile",
+      format.bits(percentile),
+      BILLED[bill.direction ?? "both"] + (commit || ""),
+      bill.overage_bits_per_second,
+    ),
   ];
 }
 
@@ -39,7 +60,8 @@ function liveTiles(entries, old) {
 
 function storedNote({ failure, data }) {
   if (!failure) return !data && "Reading the store…";
-  const lead = failure.status === 403 ? "Usage, graphs and events are withheld." : "Usage is not to be had.";
+  const lead =
+    failure.status === 403 ? "Usage, graphs and events are withheld." : "Usage is not to be had.";
   return `${lead} ${format.sentence(failure.message)}`;
 }
 
@@ -54,23 +76,40 @@ export function showDetail(report, stored) {
       : entry.device === asked.interface && entry.target === (asked.target ?? entry.target);
   const entries = report?.interfaces.filter(isAsked) ?? [];
   const live = entries.length && judge.bestView(entries, old);
-  const name = format.visible(asked.guest ? entries[0]?.guest_name || data?.name || asked.guest : asked.interface);
+  const name = format.visible(
+    asked.guest ? entries[0]?.guest_name || data?.name || asked.guest : asked.interface,
+  );
 
   document.title = `${name} · countermon`;
   byId("back").href = address({ guest: "", interface: "", target: "", month: "", day: "" });
   const absent = report && badge("stopped", asked.guest ? "not running here" : "not found");
   fill(byId("name"), element("bdi", name), live ? judge.statusBadge(live, old) : absent);
   const owner = !asked.guest && entries[0]?.guest;
-  const facts = [data?.customer, asked.guest && (entries[0]?.guest_uuid || data?.uuid)].filter(Boolean);
+  const facts = [data?.customer, asked.guest && (entries[0]?.guest_uuid || data?.uuid)].filter(
+    Boolean,
+  );
   fill(
     byId("facts"),
-    element("p.quiet", format.visible(facts.join(" · ")), owner && element("a", { href: address({ guest: owner, interface: "", target: "" }) }, "Its guest's view")),
+    element(
+      "p.quiet",
+      format.visible(facts.join(" · ")),
+      owner &&
+        element(
+          "a",
+          { href: address({ guest: owner, interface: "", target: "" }) },
+          "Its guest's view",
+        ),
+    ),
     stored && stored.failure?.status !== 403 && drawCycles(asked),
     data && drawDownloads(asked),
   );
   fill(byId("tiles"), live && liveTiles(live, old), data && storedTiles(data));
   setText(byId("stored-note"), stored && storedNote(stored));
-  fill(byId("nics"), live && element("h2", "Diagnosis"), entries.map((entry) => drawDiagnosis(entry, old, interval(asked))));
+  fill(
+    byId("nics"),
+    live && element("h2", "Diagnosis"),
+    entries.map((entry) => drawDiagnosis(entry, old, interval(asked))),
+  );
   if (drawn.data !== data || drawn.hash !== location.hash) {
     drawn = { data, hash: location.hash };
     fill(byId("graphs"), data && drawGraphs(data));

@@ -12,7 +12,10 @@ function figures(entry) {
   const rows = [
     ["Width", judge.width],
     ["Now", (counter) => format.rate(counter.bytes_per_second)],
-    ["Peak", (counter) => format.rate(counter.peak_bytes_per_second)],
+    [
+      `Peak over ${format.duration(entry.interval_seconds)}`,
+      (counter) => format.rate(counter.peak_bytes_per_second),
+    ],
     ["Wraps", (counter) => grouped(counter.wraps)],
     ["Total bytes", (counter) => grouped(counter.total)],
     inDoubt && ["At most", (counter) => grouped(counter.total_max)],
@@ -23,7 +26,11 @@ function figures(entry) {
     return element("th.number", entry.guest ? `${name} (${way})` : name);
   };
   const line = ([title, show]) =>
-    element("tr", element("th", { scope: "row" }, title), counters.map((each) => element("td.number", show(each))));
+    element(
+      "tr",
+      element("th", { scope: "row" }, title),
+      counters.map((each) => element("td.number", show(each))),
+    );
   return element(
     "table.plain",
     element("thead", element("tr", element("td"), counters.map(heading))),
@@ -32,9 +39,14 @@ function figures(entry) {
 }
 
 export function drawDiagnosis(entry, old, interval) {
-  const place = [entry.nic && `NIC ${entry.nic}`, entry.target !== "local" && `on ${entry.target}`, entry.alias];
+  const place = [
+    entry.nic && `NIC ${entry.nic}`,
+    entry.target !== "local" && `on ${entry.target}`,
+    entry.alias,
+  ];
   const [advised, limit] = judge.safeInterval(entry);
-  const listed = (title, texts) => texts.length && [element("h4", title), points(texts.map(format.visible))];
+  const listed = (title, texts) =>
+    texts.length && [element("h4", title), points(texts.map(format.visible))];
   return element(
     old.has(entry.target) ? "article.nic.old" : "article.nic",
     element(
@@ -48,7 +60,11 @@ export function drawDiagnosis(entry, old, interval) {
     element(
       "div",
       figures(entry),
-      element("p", `${judge.pollerName(interval, [entry])}: `, element("b", judge.pollerVerdict([entry]).text)),
+      element(
+        "p",
+        `${judge.pollerName(interval, [entry])}: `,
+        element("b", judge.pollerVerdict([entry]).text),
+      ),
       element("p", "Safe interval: ", element("b", advised), limit && ` (${limit})`),
     ),
     element("div", listed("Evidence", entry.evidence), listed("Remedy", entry.remedies)),

@@ -18,7 +18,11 @@ export function element(tag, ...children) {
 
 export const link = (href, ...children) => element("a", { href }, ...children);
 export const badge = (kind, text = kind) => element(`span.badge.${kind}`, text);
-export const points = (texts) => element("ul", texts.map((text) => element("li", text)));
+export const points = (texts) =>
+  element(
+    "ul",
+    texts.map((text) => element("li", text)),
+  );
 
 /** Leaves alone what has not changed, so that a refresh breaks no click and repeats no alert. */
 export function fill(parent, ...children) {

@@ -26,8 +26,13 @@ export const share = (ratio) => (ratio == null ? NONE : `${Math.floor(ratio * 10
 export function duration(seconds) {
   if (seconds < 1) return `${threeFigures(seconds * 1000)} ms`;
   if (seconds > 365 * 86400) return "over a year";
-  for (const [unit, length] of [["d", 86400], ["h", 3600], ["min", 60]]) {
-    if (seconds >= 2 * length || seconds === length) return `${threeFigures(seconds / length)} ${unit}`;
+  for (const [unit, length] of [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ]) {
+    if (seconds >= 2 * length || seconds === length)
+      return `${threeFigures(seconds / length)} ${unit}`;
   }
   return `${threeFigures(seconds)} s`;
 }
@@ -45,12 +50,19 @@ export function trend(histories) {
       sums[place] = (sums[place] ?? 0) + value / points;
     });
   }
+  if (sums.length < 2) return "";
   const peak = Math.max(...sums) || 1;
-  return sums.reverse().map((sum) => BARS[Math.round((sum / peak) * (BARS.length - 1))]).join("");
+  return sums
+    .reverse()
+    .map((sum) => BARS[Math.round((sum / peak) * (BARS.length - 1))])
+    .join("");
 }
 
 /** Control characters could hide or reorder the text around a name. */
 export const visible = (name) =>
-  name.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (found) => `\\u{${found.codePointAt(0).toString(16)}}`);
+  name.replace(
+    /[\p{Cc}\p{Bidi_Control}]/gu,
+    (found) => `\\u{${found.codePointAt(0).toString(16)}}`,
+  );
 
 export const sentence = (text) => text.replace(/\.?$/, ".");

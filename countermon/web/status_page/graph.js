@@ -3,7 +3,14 @@
 import { element } from "./dom.js";
 
 const HINT = "Point at the graph, or use the arrow keys, for its values.";
-const STEPS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -12, PageDown: 12, Home: -Infinity, End: Infinity };
+const STEPS = {
+  ArrowLeft: -1,
+  ArrowRight: 1,
+  PageUp: -12,
+  PageDown: 12,
+  Home: -Infinity,
+  End: Infinity,
+};
 
 function build([tag, attributes, text, ...children], tips) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -28,8 +35,13 @@ export function drawGraph(tree, title, key) {
     readout.textContent = tips[index]?.text ?? HINT;
     chosen = index;
   };
-  figure.addEventListener("pointerover", ({ target }) => choose(tips.findIndex((tip) => tip.area === target)));
-  figure.addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && choose(-1));
+  figure.addEventListener("pointerover", ({ target }) =>
+    choose(tips.findIndex((tip) => tip.area === target)),
+  );
+  figure.addEventListener(
+    "pointerleave",
+    ({ pointerType }) => pointerType === "mouse" && choose(-1),
+  );
   figure.addEventListener("keydown", (event) => {
     if (!STEPS[event.key] || event.altKey) return;
     event.preventDefault();

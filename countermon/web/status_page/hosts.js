@@ -21,7 +21,8 @@ const VERDICTS = {
 };
 
 function words(host, source) {
-  if (!source.up) return ["cannot be polled", source.error, "Counting resumes by itself once it can."];
+  if (!source.up)
+    return ["cannot be polled", source.error, "Counting resumes by itself once it can."];
   const [verdict, remedy] = VERDICTS[host.verdict];
   const onlyTheAgent = "Poll its 64-bit columns, with SNMP v2c or v3.";
   return [verdict, host.message, host.basis === "type" ? onlyTheAgent : remedy];
@@ -31,7 +32,8 @@ function draw({ host, source }) {
   const [verdict, evidence, remedy] = words(host, source);
   const href = address({ list: "interfaces", filter: host.target, sort: "" });
   const name = host.target === "local" ? "This host" : format.visible(host.target);
-  const read = source.age_seconds == null ? "never read" : `read ${format.age(source.age_seconds)} ago`;
+  const read =
+    source.age_seconds == null ? "never read" : `read ${format.age(source.age_seconds)} ago`;
   const pace = source.up ? `polled every ${format.duration(source.interval_seconds)}` : read;
   return element(
     "li",
@@ -40,7 +42,10 @@ function draw({ host, source }) {
       "p",
       element("a", { href, "data-focus": `host ${host.target}` }, element("bdi", name)),
       ` ${verdict}. ${remedy}`,
-      element("small", [evidence, host.kernel && `Linux ${host.kernel}`, pace].filter(Boolean).join(" · ")),
+      element(
+        "small",
+        [evidence, host.kernel && `Linux ${host.kernel}`, pace].filter(Boolean).join(" · "),
+      ),
     ),
   );
 }
@@ -51,8 +56,18 @@ export function showHosts(report) {
   const hosts = report.hosts.map((host) => ({ host, source: sources.get(host.target) }));
   hosts.sort((a, b) => rank(a) - rank(b));
   const others = hosts.slice(MOST_SHOWN);
-  const tally = ORDER.map((word, index) => [others.filter((each) => rank(each) === index).length, word]);
-  const summary = tally.filter(([number]) => number).map((pair) => pair.join(" ")).join(", ");
+  const tally = ORDER.map((word, index) => [
+    others.filter((each) => rank(each) === index).length,
+    word,
+  ]);
+  const summary = tally
+    .filter(([number]) => number)
+    .map((pair) => pair.join(" "))
+    .join(", ");
   fill(byId("hosts"), hosts.slice(0, MOST_SHOWN).map(draw));
-  fillDetails(byId("other-hosts"), `${format.count(others.length, "more host")}: ${summary}`, others.map(draw));
+  fillDetails(
+    byId("other-hosts"),
+    `${format.count(others.length, "more host")}: ${summary}`,
+    others.map(draw),
+  );
 }

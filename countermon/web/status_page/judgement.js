@@ -23,7 +23,8 @@ const OWN_FAULTS = {
 };
 
 const has = (entry, code) => entry.findings.some((finding) => finding.code === code);
-const narrow = (entry) => counters(entry).filter((counter) => counter.width_bits && counter.width_bits < 64);
+const narrow = (entry) =>
+  counters(entry).filter((counter) => counter.width_bits && counter.width_bits < 64);
 
 export const counters = (entry) =>
   [entry.rx_bytes, entry.tx_bytes].filter((counter) => counter && counter.observed_max !== null);
@@ -36,7 +37,9 @@ export const worstStatus = (entries) =>
   Object.keys(SEVERITY)[Math.max(...entries.map((entry) => SEVERITY[entry.status]))];
 
 export const ownFaults = (entries) =>
-  Object.keys(OWN_FAULTS).filter((code) => entries.some((e) => has(e, code))).map((code) => OWN_FAULTS[code]);
+  Object.keys(OWN_FAULTS)
+    .filter((code) => entries.some((e) => has(e, code)))
+    .map((code) => OWN_FAULTS[code]);
 
 export function pollerVerdict(entries) {
   const index = POLLER_VERDICTS.findIndex(([, fits]) => entries.some(fits));
@@ -51,14 +54,18 @@ export function pollerName(interval, entries) {
 /** The age of the figures of each target that has missed a poll. */
 export function oldTargets(report) {
   const missed = (source) => source.age_seconds > source.interval_seconds * (source.up ? 3 : 1) + 1;
-  const old = report.sources.filter((source) => missed(source) || (!source.up && source.age_seconds == null));
+  const old = report.sources.filter(
+    (source) => missed(source) || (!source.up && source.age_seconds == null),
+  );
   return new Map(old.map((source) => [source.target, source.age_seconds]));
 }
 
 export const oldText = (seconds) => (seconds == null ? "old" : `${format.age(seconds)} old`);
 
 export const statusBadge = (entries, old) =>
-  old.has(entries[0].target) ? badge("old", oldText(old.get(entries[0].target))) : badge(worstStatus(entries));
+  old.has(entries[0].target)
+    ? badge("old", oldText(old.get(entries[0].target)))
+    : badge(worstStatus(entries));
 
 /** One guest's interfaces on one target. Two may see it, and their rates must not add up. */
 export function bestView(entries, old) {

@@ -27,7 +27,13 @@ function lists(report, usage) {
     const old = oldTargets(report);
     const interfaces = interfaceRows(report, old);
     const guests = guestRows(report, usage?.usage ?? [], old);
-    made = { report, usage, guests, interfaces, unowned: interfaces.filter((row) => !row.hasGuest) };
+    made = {
+      report,
+      usage,
+      guests,
+      interfaces,
+      unowned: interfaces.filter((row) => !row.hasGuest),
+    };
   }
   return made;
 }
@@ -35,7 +41,9 @@ function lists(report, usage) {
 function matching(rows, filter) {
   const wanted = folded(filter).split(/\s+/).filter(Boolean);
   const words = (row) => [...row.cells.flatMap((cell) => [cell.text, cell.small]), ...row.hidden];
-  return rows.filter((row) => wanted.every((word) => (row.words ??= folded(words(row).join(" "))).includes(word)));
+  return rows.filter((row) =>
+    wanted.every((word) => (row.words ??= folded(words(row).join(" "))).includes(word)),
+  );
 }
 
 /** `sort` is a column's key, with a minus for the highest first. Empty cells always come last. */
@@ -56,7 +64,11 @@ function sorted(rows, columns, sort) {
 function drawHeading({ key, title, kind = "text", high, hint }, sort) {
   const order = sort === key ? "ascending" : sort === `-${key}` ? "descending" : null;
   const next = (order ? order === "ascending" : high) ? `-${key}` : key;
-  const sorter = element("a", { href: address({ sort: next }), "data-focus": `sort ${key}` }, title);
+  const sorter = element(
+    "a",
+    { href: address({ sort: next }), "data-focus": `sort ${key}` },
+    title,
+  );
   return element(`th.${kind}`, { scope: "col", "aria-sort": order, title: hint }, sorter);
 }
 
@@ -67,9 +79,18 @@ function drawCell(cell, { kind = "text", key }, row, here) {
     const href = `#${new URLSearchParams({ ...cell.opens, ...here })}`;
     content = element("a", { href, "data-focus": `${key} ${row.key}` }, element("bdi", content));
   }
-  const meter = cell.meter != null && element("meter", { value: cell.meter, low: 0.8, high: 0.9999, optimum: 0 });
+  const meter =
+    cell.meter != null &&
+    element("meter", { value: cell.meter, low: 0.8, high: 0.9999, optimum: 0 });
   const small = cell.small && element("small", element("bdi", format.visible(cell.small)));
-  return element(`td.${kind}`, { "aria-hidden": kind === "trend" || null }, content, " ", meter, small);
+  return element(
+    `td.${kind}`,
+    { "aria-hidden": kind === "trend" || null },
+    content,
+    " ",
+    meter,
+    small,
+  );
 }
 
 function showRows(rows, columns) {
@@ -80,40 +101,67 @@ function showRows(rows, columns) {
   rows.forEach((row, index) => {
     const line = lines[index] ?? byId("rows").appendChild(element("tr"));
     line.classList.toggle("old", Boolean(row.isOld));
-    fill(line, row.cells.map((cell, place) => drawCell(cell, columns[place], row, here)));
+    fill(
+      line,
+      row.cells.map((cell, place) => drawCell(cell, columns[place], row, here)),
+    );
   });
 }
 
 function showUsageNotes(usage, list) {
   const { failure, data } = usage;
   const age = data ? ` What is shown is ${format.age(usage.ageSeconds)} old.` : "";
-  const note = failure && `Usage is ${failure.status === 403 ? "withheld" : "not to be had"}. ${format.sentence(failure.message)}${age}`;
+  const note =
+    failure &&
+    `Usage is ${failure.status === 403 ? "withheld" : "not to be had"}. ${format.sentence(failure.message)}${age}`;
   setText(byId("usage-note"), list === "guests" && note);
   const warnings = (list === "guests" && data?.warnings) || [];
   const items = warnings.slice(0, PAGE_ROWS).map((text) => element("li", format.visible(text)));
-  fillDetails(byId("usage-warnings"), `${format.count(warnings.length, "warning")} about usage`, items);
+  fillDetails(
+    byId("usage-warnings"),
+    `${format.count(warnings.length, "warning")} about usage`,
+    items,
+  );
 }
 
 export function showOverview(report, usage) {
   const { filter = "", sort = "", list: asked } = view();
   const all = lists(report, usage.data);
-  const found = Object.fromEntries(Object.keys(TABS).map((key) => [key, matching(all[key], filter)]));
+  const found = Object.fromEntries(
+    Object.keys(TABS).map((key) => [key, matching(all[key], filter)]),
+  );
   const fallback = found.guests.length || !found.interfaces.length ? "guests" : "interfaces";
   const list = Object.hasOwn(TABS, asked) ? asked : fallback;
   const rows = found[list];
-  const columns = list === "guests" ? guestColumns(pollerName(interval(view()), report.interfaces)) : interfaceColumns;
+  const columns =
+    list === "guests"
+      ? guestColumns(pollerName(interval(view()), report.interfaces))
+      : interfaceColumns;
 
   showHosts(report);
   const tab = ([key, title]) => {
-    const attributes = { href: address({ list: key }), "aria-current": key === list || null, "data-focus": key };
+    const attributes = {
+      href: address({ list: key }),
+      "aria-current": key === list || null,
+      "data-focus": key,
+    };
     return element("a", attributes, `${title} `, element("span", `${found[key].length}`));
   };
   fill(byId("tabs"), Object.entries(TABS).map(tab));
   byId("list").className = list === "guests" ? "guests" : "interfaces";
-  fill(byId("headings"), columns.map((column) => drawHeading(column, sort)));
+  fill(
+    byId("headings"),
+    columns.map((column) => drawHeading(column, sort)),
+  );
   showRows(sorted(rows, columns, sort).slice(0, rowLimit), columns);
-  const none = list === "guests" ? "No interface has a known guest. docs/guests.md says how to name them." : "There are none.";
+  const none =
+    list === "guests"
+      ? "No interface has a known guest. docs/guests.md says how to name them."
+      : "There are none.";
   setText(byId("empty"), !rows.length && (all[list].length ? "Nothing matches the filter." : none));
-  setText(byId("more"), rows.length > rowLimit && `Show more (${rows.length - rowLimit} not shown)`);
+  setText(
+    byId("more"),
+    rows.length > rowLimit && `Show more (${rows.length - rowLimit} not shown)`,
+  );
   showUsageNotes(usage, list);
 }

@@ -16,12 +16,16 @@ const EVENTS = {
   over_rate: "Its traffic passed the configured maximum",
   vanished: "Its NIC went away, as at a shutdown or a migration",
   clock_step: "The host's clock jumped",
-  silent: "The host stopped answering, or answers again",
+  silent: "Its host stopped answering, or answers again",
   reconnects: "Its NIC reconnects unusually often",
 };
 
 function choice(title, changes, isCurrent) {
-  return element("a", { href: address(changes), "aria-current": isCurrent || null, "data-focus": title }, title);
+  return element(
+    "a",
+    { href: address(changes), "aria-current": isCurrent || null, "data-focus": title },
+    title,
+  );
 }
 
 export function drawCycles({ month }) {
@@ -49,11 +53,22 @@ export function drawDownloads({ guest, month }) {
 
 export function drawGraphs({ graphs, day, period }) {
   const section = (key, title, when) =>
-    element("section", element("h2", `${title} `, element("span.quiet", when)), drawGraph(graphs[key], title, key));
+    element(
+      "section",
+      element("h2", `${title} `, element("span.quiet", when)),
+      drawGraph(graphs[key], title, key),
+    );
   return [
     section("day", "The day", day),
-    element("div.columns", section("days", "The cycle by day", ""), section("slots", "The cycle's 5-minute rates", "")),
-    element("p.quiet", `The cycle runs from ${period}. These figures are from this daemon's store alone.`),
+    element(
+      "div.columns",
+      section("days", "The cycle by day", ""),
+      section("slots", "The cycle's 5-minute rates", ""),
+    ),
+    element(
+      "p.quiet",
+      `The cycle runs from ${period}. These figures are from this daemon's store alone.`,
+    ),
   ];
 }
 
@@ -85,8 +100,14 @@ function drawEvent({ time, kind, device, host, message }) {
 }
 
 export function drawRecords({ days, notes, events, event_count: eventCount }) {
-  const note = ({ title, text, items }) => [element("h3", title), element("p", text), points(items.map(format.visible))];
-  const more = eventCount > events.length && `The latest ${events.length} of ${eventCount}. \`countermon events\` lists all.`;
+  const note = ({ title, text, items }) => [
+    element("h3", title),
+    element("p", text),
+    points(items.map(format.visible)),
+  ];
+  const more =
+    eventCount > events.length &&
+    `The latest ${events.length} of ${eventCount}. \`countermon events\` lists all.`;
   return [
     element("section", element("h2", "Days"), drawDays(days)),
     element(
@@ -95,7 +116,9 @@ export function drawRecords({ days, notes, events, event_count: eventCount }) {
       element("p.quiet", events.length ? more : "Nothing happened to its counters in this cycle."),
       element("ul.events", { id: "events" }, events.map(drawEvent)),
       element("h2", "How complete the figures are"),
-      notes.length ? notes.flatMap(note) : element("p.quiet", "All the time was watched, and no traffic is in doubt."),
+      notes.length
+        ? notes.flatMap(note)
+        : element("p.quiet", "All the time was watched, and no traffic is in doubt."),
     ),
   ];
 }

@@ -12,22 +12,67 @@ export const guestColumns = (poller) => [
   { key: "name", title: "Guest" },
   { key: "status", title: "Status", high: true },
   { key: "sent", title: "Sent", kind: "number", high: true, hint: "Now, as the guest sees it" },
-  { key: "received", title: "Received", kind: "number", high: true, hint: "Now, as the guest sees it" },
-  { key: "recent", title: "Last 20 min", kind: "trend", high: true, hint: "Both ways, each row on its own scale" },
-  { key: "usage", title: "This cycle", kind: "number", high: true, hint: "What its plan bills, or else both ways" },
+  {
+    key: "received",
+    title: "Received",
+    kind: "number",
+    high: true,
+    hint: "Now, as the guest sees it",
+  },
+  {
+    key: "recent",
+    title: "Last 20 min",
+    kind: "trend",
+    high: true,
+    hint: "Both ways, each row on its own scale",
+  },
+  {
+    key: "usage",
+    title: "This cycle",
+    kind: "number",
+    high: true,
+    hint: "What its plan bills, or else both ways",
+  },
   { key: "quota", title: "Of quota", kind: "quota", high: true },
-  { key: "poller", title: poller, high: true, hint: "Whether a tool that reads the raw counters gets it right" },
+  {
+    key: "poller",
+    title: poller,
+    high: true,
+    hint: "Whether a tool that reads the raw counters gets it right",
+  },
 ];
 
 export const interfaceColumns = [
   { key: "name", title: "Interface" },
   { key: "status", title: "Status", high: true },
-  { key: "receive", title: "Receive", kind: "number", high: true, hint: "By the host: on a vif, what the guest sends" },
-  { key: "transmit", title: "Transmit", kind: "number", high: true, hint: "By the host: on a vif, what the guest receives" },
-  { key: "recent", title: "Last 20 min", kind: "trend", high: true, hint: "Both ways, each row on its own scale" },
+  {
+    key: "receive",
+    title: "Receive",
+    kind: "number",
+    high: true,
+    hint: "By the host: on a vif, what the guest sends",
+  },
+  {
+    key: "transmit",
+    title: "Transmit",
+    kind: "number",
+    high: true,
+    hint: "By the host: on a vif, what the guest receives",
+  },
+  {
+    key: "recent",
+    title: "Last 20 min",
+    kind: "trend",
+    high: true,
+    hint: "Both ways, each row on its own scale",
+  },
   { key: "guest", title: "Guest" },
   { key: "width", title: "Width" },
-  { key: "interval", title: "Safe interval", hint: "What `check` advises. From the limit on, wraps are lost." },
+  {
+    key: "interval",
+    title: "Safe interval",
+    hint: "What `check` advises. From the limit on, wraps are lost.",
+  },
   { key: "findings", title: "Findings", high: true },
 ];
 
@@ -40,14 +85,18 @@ function status(entries, old, small) {
 
 function recent(entries) {
   const histories = entries.map((entry) => entry.history);
-  return cell(format.trend(histories), histories.flat().reduce((sum, value) => sum + value, 0));
+  return cell(
+    format.trend(histories),
+    histories.flat().reduce((sum, value) => sum + value, 0),
+  );
 }
 
 function usageCells(usage) {
   if (!usage) return [NOTHING, NOTHING];
   const used = usage.billed_bytes ?? usage.sent_bytes + usage.received_bytes;
   const ratio = usage.quota_used_ratio ?? null;
-  const quota = ratio === null ? {} : { meter: ratio, small: `of ${format.bytes(usage.quota_bytes)}` };
+  const quota =
+    ratio === null ? {} : { meter: ratio, small: `of ${format.bytes(usage.quota_bytes)}` };
   return [cell(format.bytes(used), used), cell(format.share(ratio), ratio, quota)];
 }
 
@@ -58,12 +107,20 @@ function runningGuest(seen, usage, old) {
   const entries = judge.bestView(seen, old);
   const [{ guest, guest_name: name, guest_uuid: uuid, target }] = entries;
   const poller = judge.pollerVerdict(entries);
-  const small = joined(usage?.customer, entries.map((entry) => entry.device).join(" "), place(entries[0]));
+  const small = joined(
+    usage?.customer,
+    entries.map((entry) => entry.device).join(" "),
+    place(entries[0]),
+  );
   const [sent, received] = [0, 1].map((side) => judge.rateOf(entries, side));
   return {
     key: guest,
     isOld: old.has(target),
-    hidden: [guest, uuid, ...seen.flatMap((each) => [each.target, ...each.findings.map((f) => f.code)])],
+    hidden: [
+      guest,
+      uuid,
+      ...seen.flatMap((each) => [each.target, ...each.findings.map((f) => f.code)]),
+    ],
     rank: sent + received,
     cells: [
       cell(name || guest, undefined, { opens: { guest }, small }),
@@ -119,7 +176,10 @@ export function interfaceRows(report, old) {
       hidden: [guest, entry.guest_uuid, target, ...entry.findings.map((finding) => finding.code)],
       rank: judge.SEVERITY[entry.status] + risk / (1 + risk),
       cells: [
-        cell(device, undefined, { opens: { interface: device, target }, small: joined(place(entry), entry.alias) }),
+        cell(device, undefined, {
+          opens: { interface: device, target },
+          small: joined(place(entry), entry.alias),
+        }),
         status([entry], old),
         rate(entry.rx_bytes?.bytes_per_second),
         rate(entry.tx_bytes?.bytes_per_second),
@@ -127,7 +187,10 @@ export function interfaceRows(report, old) {
         guest ? cell(entry.guest_name || guest, undefined, { opens: { guest } }) : NOTHING,
         cell(judge.width(narrowest), narrowest?.width_bits ?? null),
         cell(advised, entry.advised_interval_seconds ?? null, { small: limit }),
-        cell(findings.map((finding) => format.sentence(finding.message)).join(" "), findings.length),
+        cell(
+          findings.map((finding) => format.sentence(finding.message)).join(" "),
+          findings.length,
+        ),
       ],
     };
   });

@@ -14,12 +14,14 @@ const STORED = { everyMs: 300000, costFactor: 300, timeoutMs: 190000 };
 const [listing, diagnosis] = [new Feed(LIVE, onAnswer), new Feed(LIVE, onAnswer)];
 const [usage, records] = [new Feed(STORED, onAnswer), new Feed(STORED, onAnswer)];
 
-let shown = null; // the feed's answer that is on the screen, and when it came
+let shownMs = null; // when the figures on the screen came
 let isTyping = false;
 let shownSubject;
 
 const subject = () => view().guest || view().interface;
 const liveFeed = () => (subject() ? diagnosis : listing);
+const shownAge = () => format.age((Date.now() - shownMs) / 1000);
+const oldText = () => (shownMs ? `The figures are ${shownAge()} old.` : "");
 
 function isPaused() {
   const selection = getSelection();
@@ -30,17 +32,20 @@ function askDaemon() {
   const { guest, month, day } = view();
   const name = subject();
   const judged = interval(view()) === "own" ? "" : interval(view());
-  liveFeed().follow(query("api/v1/interfaces", { name, interval: judged, explain: name && "true" }));
+  liveFeed().follow(
+    query("api/v1/interfaces", { name, interval: judged, explain: name && "true" }),
+  );
   usage.follow(!name && "api/v1/usage");
   records.follow(guest && query("guest.json", { guest, month, day }));
 }
 
 function showAge() {
-  const seconds = shown && (Date.now() - shown.answeredMs) / 1000;
-  const age = shown && `${format.age(seconds)} old`;
-  setText(byId("updated"), shown ? `Figures are ${age}` : !liveFeed().failure && "Loading…");
-  setText(byId("paused"), isPaused() && `Paused while text is selected. ${age ? `The figures are ${age}.` : ""}`);
-  for (const span of document.querySelectorAll(".problem .age")) span.textContent = `The figures below are ${age}.`;
+  setText(
+    byId("updated"),
+    shownMs ? `Updated ${shownAge()} ago` : !liveFeed().failure && "Loading…",
+  );
+  setText(byId("paused"), isPaused() && `Paused while text is selected. ${oldText()}`);
+  for (const span of document.querySelectorAll(".problem .age")) span.textContent = oldText();
 }
 
 function showProblems({ data: report, failure }) {
@@ -48,10 +53,14 @@ function showProblems({ data: report, failure }) {
     report && !report.store.ok && `The store is failing: ${report.store.error}`,
     report && !report.config.ok && `The daemon refused its config or plans: ${report.config.error}`,
   ];
-  const retry = failure?.status === 400 ? element("a", { href: "#" }, "Start again") : "The page keeps trying. ";
+  const retry =
+    failure?.status === 400
+      ? element("a", { href: "#" }, "Start again")
+      : "The page keeps trying. ";
+  const age = report && element("span.age", { "aria-live": "off" }, oldText());
   fill(
     byId("problems"),
-    failure && element("p.problem", `${format.sentence(failure.message)} `, retry, report && element("span.age", { "aria-live": "off" })),
+    failure && element("p.problem", `${format.sentence(failure.message)} `, retry, age),
     texts.filter(Boolean).map((text) => element("p.problem", format.visible(text))),
   );
   document.body.classList.toggle("stale", Boolean(failure));
@@ -59,7 +68,7 @@ function showProblems({ data: report, failure }) {
 
 function draw() {
   const feed = liveFeed();
-  shown = feed.data && { answeredMs: feed.answeredMs };
+  shownMs = feed.data && feed.answeredMs;
   if (feed.data) setText(byId("version"), feed.data.version);
   byId("detail").hidden = !subject();
   if (subject()) byId("overview").hidden = true;
@@ -94,9 +103,9 @@ function followAddress() {
   showControls();
   askDaemon();
   draw();
-  if (shownSubject && shownSubject !== left) byId("name").focus();
-  else if (left && !shownSubject) document.querySelector(`[data-focus="name ${CSS.escape(left)}"]`)?.focus();
-  else if (view().day) byId("graphs").scrollIntoView();
+  if (shownSubject && (shownSubject !== left || view().day)) byId("name").focus();
+  else if (left && !shownSubject)
+    document.querySelector(`[data-focus="name ${CSS.escape(left)}"]`)?.focus();
 }
 
 function tick() {
@@ -115,7 +124,10 @@ byId("filter").addEventListener("input", ({ target }) => {
   draw();
 });
 byId("filter").addEventListener("change", () => (isTyping = false));
-byId("interval").addEventListener("change", ({ target }) => (location.hash = address({ interval: target.value })));
+byId("interval").addEventListener(
+  "change",
+  ({ target }) => (location.hash = address({ interval: target.value })),
+);
 byId("more").addEventListener("click", () => {
   showMore();
   draw();
