@@ -84,7 +84,7 @@ class Subjects:
             elif source in named or not words:
                 groups[guest].append(source)
         subjects = [
-            Subject(self._guests.of[sources[-1]], sources, self._plan_of(sources[0]))
+            Subject(self._guests.of[sources[-1]], sources, self._plan_of(sources))
             for sources in groups.values()
             if not words or not named.isdisjoint(sources)
         ]
@@ -93,9 +93,11 @@ class Subjects:
             key=lambda s: (not s.guest.known, s.guest.name, s.guest.key, s.sources[0].host),
         )
 
-    def _plan_of(self, source: Source) -> Plan | None:
-        """An interface with no known guest may be the host's own, so it has no default."""
-        return self._plans.get(source, self._default if source.series.known else None)
+    def _plan_of(self, sources: list[Source]) -> Plan | None:
+        """The default is for guests. An interface with no known guest may be the host's own."""
+        latest = sources[-1].series
+        is_guest = latest.known and not latest.is_uplink
+        return self._plans.get(sources[0], self._default if is_guest else None)
 
     def _match_uuid(self, plan: Plan, sources: list[Source]) -> None:
         period, own = self._period_of(plan), set(sources)

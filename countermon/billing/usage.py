@@ -228,7 +228,10 @@ class UsageReport:
 
 
 def _two_guests(key: str, parts: Sequence[Part]) -> Iterator[str]:
-    if slots_on_two_hosts(parts) > LONGEST_MIGRATION_SLOTS:
+    guests = [part for part in parts if not part.source.series.is_uplink]
+    if 0 < len(guests) < len(parts):
+        yield f"only a part of {key} was counted as an uplink, so its row mixes sent and received"
+    if slots_on_two_hosts(guests) > LONGEST_MIGRATION_SLOTS:  # uplinks are meant to add up
         yield (
             f"{key} ran on several hosts at once for over an hour, so it may be "
             "two guests with one key; --by host shows them apart"

@@ -266,7 +266,7 @@ class Accounts:
             covered_ms = 0
         times = start_ms, end_ms, covered_ms
         who = self._target, guest, owner is not None, nic
-        return Span._make((*who, *times, *amounts, 0, name, uuid, *gap))
+        return Span._make((*who, *times, *amounts, 0, name, uuid, *gap, uplink))
 
     def repeat_names(self) -> None:
         """For a new store, which does not know what the keys stand for."""

@@ -42,6 +42,9 @@ COVERED, SENT, RECEIVED, SENT_PROBABLE, RECEIVED_PROBABLE, SENT_POSSIBLE, RECEIV
 )
 AMOUNT_COLUMNS = ", ".join(AMOUNTS)
 
+UPLINK = 2
+"""In the column `known` of a series, where a guest has 1 and an interface with no guest 0."""
+
 BUSY_SECONDS = 5.0
 """Reports never block the writer; this covers recovery after a crash, and foreign tools."""
 

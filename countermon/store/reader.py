@@ -31,6 +31,10 @@ class Series(NamedTuple):
     name: str
     uuid: str
 
+    @property
+    def is_uplink(self) -> bool:
+        return self.known == layout.UPLINK
+
 
 class StoredGap(NamedTuple):
     series: int

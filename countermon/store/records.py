@@ -32,6 +32,7 @@ class Span(NamedTuple):
     uuid: str = ""
     gap_from_ms: int | None = None  # if nobody watched: when the gap began, at `start_ms` or before
     max_bytes_per_second: int = 0  # in the gap; 0 if not known
+    uplink: bool = False  # it is no guest's, and its directions are the host's
 
 
 class GuestName(NamedTuple):

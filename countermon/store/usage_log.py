@@ -20,6 +20,7 @@ from countermon.store.layout import (
     DAY_MS,
     DAY_SLOTS,
     SLOT_MS,
+    UPLINK,
     storable,
 )
 from countermon.store.packing import MAX_AMOUNT, pack, unpack
@@ -56,7 +57,7 @@ class UsageLog:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._series: dict[tuple[str | bool, ...], int] = {}
+        self._series: dict[tuple[str | int, ...], int] = {}
 
     def add(self, spans: Iterable[Span]) -> None:
         watched, gaps = [], []
@@ -190,9 +191,10 @@ class UsageLog:
             )
 
     def _series_of(self, span: Span) -> int:
-        return self._series_id(span.target, span.guest, span.known, span.nic, span.name, span.uuid)
+        known = UPLINK if span.uplink else span.known
+        return self._series_id(span.target, span.guest, known, span.nic, span.name, span.uuid)
 
-    def _series_id(self, *key: str | bool) -> int:
+    def _series_id(self, *key: str | int) -> int:
         """The key is the target, the guest, whether it is known, the NIC, the name and the UUID."""
         series = self._series.get(key)
         if series is None:

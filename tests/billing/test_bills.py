@@ -306,3 +306,19 @@ def test_an_unclear_new_cell_is_refused(tmp_path, column, cell, cause):
 def test_a_column_that_is_nearly_ours_gets_a_warning(tmp_path, title):
     text = f"guest,cycle_day,quota,direction,nics,notes,{title}\na\n"
     assert read_plans(plans_file(tmp_path, text))[1][0].endswith(f"as written: {title}")
+
+
+def test_uplinks_of_one_name_add_up_against_the_transit_commit(tmp_path):
+    def uplink(rate):
+        return [span("transit", MARCH, 288 * rate * MBIT, length=DAY, uplink=True)]
+
+    stores = [write(tmp_path / f"xen{rate}", uplink(rate), host=f"xen{rate}") for rate in (3, 4)]
+    rows = bills(stores, tmp_path, "guest,commit,direction\ntransit,5Mbit,sent\n", "--strict")
+    assert rows["transit"]["overage_bits_per_second"] == 2e6
+
+
+def test_a_period_in_which_uplink_was_switched_is_in_doubt(tmp_path):
+    store = write(tmp_path, [span("up", MARCH, 5), span("up", MARCH + DAY, 7, uplink=True)])
+    result = ask("usage", store, "--month=2024-03", "--strict")
+    assert result.code == 3 and "mixes sent and received" in result.err
+    assert ask("usage", store, "--from=2024-03-02", "--to=2024-04-01", "--strict").code == 0

@@ -56,6 +56,28 @@ def test_an_uplink_keeps_the_hosts_directions(rig):
     assert (rig.usage(), rig.usage("received_bytes")) == ({"up": 1000}, {"up": 40})
 
 
+def test_the_default_plan_is_not_for_an_uplink(rig):
+    rig.tree.set("eth0", ifindex=2)
+    static = "static: [{device: eth0, name: up, uplink: true}]"
+    rig.start(**guests(rig, f"patterns: [{PROXMOX}]\n  {static}"))
+    rig.set("tap101i0", ifindex=3, rx_bytes=700)
+    rig.set("eth0", tx_bytes=900)
+    (plans := rig.folder / "plans.csv").write_text("guest,customer,quota\n*,Acme,1GB\n")
+    rows = rig.stored("usage", f"--plans={plans}", "--by=customer")
+    assert [(row["customer"], row["billed_bytes"]) for row in rows] == [("Acme", 700), (None, None)]
+
+
+def test_a_reload_switches_an_uplink_for_later_bytes_only(rig):
+    rig.tree.set("eth0", ifindex=2)
+    rig.start(**guests(rig, "static: [{device: eth0, name: up}]"))
+    rig.set("eth0", rx_bytes=1, tx_bytes=20)
+    reload(rig, **guests(rig, "static: [{device: eth0, name: up, uplink: true}]"))
+    rig.poll()
+    rig.set("eth0", rx_bytes=301, tx_bytes=4020)
+    assert rig.sent_by("up") == 4001
+    assert (rig.usage(), rig.usage("received_bytes")) == ({"up": 4001}, {"up": 320})
+
+
 @pytest.mark.parametrize(
     ("rule", "cause"),
     [

@@ -68,7 +68,8 @@ def _merge_pairs(spans: Sequence[Span]) -> list[Span]:
     merged: list[Span] = []
     waiting: dict[tuple[object, ...], Span] = {}
     for span in spans:
-        key = *span[:4], span.listed_ms, span.name, span.uuid, span.gap_from_ms is None
+        who = *span[:4], span.listed_ms, span.name, span.uuid, span.uplink
+        key = *who, span.gap_from_ms is None
         first = waiting.pop(key, None)
         if first is None:
             waiting[key] = span
