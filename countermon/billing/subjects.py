@@ -95,9 +95,11 @@ class Subjects:
 
     def _plan_of(self, sources: list[Source]) -> Plan | None:
         """The default is for guests. An interface with no known guest may be the host's own."""
-        latest = sources[-1].series
-        is_guest = latest.known and not latest.is_uplink
-        return self._plans.get(sources[0], self._default if is_guest else None)
+        if plan := self._plans.get(sources[0]):
+            return plan
+        uplinks = [source for source in sources if source.series.is_uplink]
+        was_uplink = self._were_there(uplinks, self._period_of(self._default))
+        return self._default if sources[0].series.known and not was_uplink else None
 
     def _match_uuid(self, plan: Plan, sources: list[Source]) -> None:
         period, own = self._period_of(plan), set(sources)

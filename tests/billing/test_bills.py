@@ -322,3 +322,10 @@ def test_a_period_in_which_uplink_was_switched_is_in_doubt(tmp_path):
     result = ask("usage", store, "--month=2024-03", "--strict")
     assert result.code == 3 and "mixes sent and received" in result.err
     assert ask("usage", store, "--from=2024-03-02", "--to=2024-04-01", "--strict").code == 0
+
+
+def test_the_default_plan_goes_by_what_a_name_was_in_the_period(tmp_path):
+    spans = [span("up", MARCH - DAY, 5, uplink=True), span("up", MARCH, 7)]
+    store, plans = write(tmp_path / "store", spans), "guest,quota\n*,1GB\n"
+    assert bills(store, tmp_path, plans, "--month=2024-02")["up"]["quota_bytes"] is None
+    assert bills(store, tmp_path, plans)["up"]["quota_bytes"] == GB
