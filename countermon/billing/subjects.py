@@ -84,7 +84,7 @@ class Subjects:
             elif source in named or not words:
                 groups[guest].append(source)
         subjects = [
-            Subject(self._guests.of[sources[-1]], sources, self._plan_of(sources[0]))
+            Subject(self._guests.of[sources[-1]], sources, self._plan_of(sources))
             for sources in groups.values()
             if not words or not named.isdisjoint(sources)
         ]
@@ -93,9 +93,13 @@ class Subjects:
             key=lambda s: (not s.guest.known, s.guest.name, s.guest.key, s.sources[0].host),
         )
 
-    def _plan_of(self, source: Source) -> Plan | None:
-        """An interface with no known guest may be the host's own, so it has no default."""
-        return self._plans.get(source, self._default if source.series.known else None)
+    def _plan_of(self, sources: list[Source]) -> Plan | None:
+        """The default is for guests. An interface with no known guest may be the host's own."""
+        if plan := self._plans.get(sources[0]):
+            return plan
+        uplinks = [source for source in sources if source.series.is_uplink]
+        was_uplink = self._were_there(uplinks, self._period_of(self._default))
+        return self._default if sources[0].series.known and not was_uplink else None
 
     def _match_uuid(self, plan: Plan, sources: list[Source]) -> None:
         period, own = self._period_of(plan), set(sources)
