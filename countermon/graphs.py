@@ -120,7 +120,8 @@ class _Canvas:
     def finish(self) -> str:
         for mark, (color, dashes, _) in zip(self._graph.marks, _MARK_STYLES, strict=False):
             if mark.value <= self._most:
-                line = self._level_line(mark.value / self._most)
+                halo, line = (self._level_line(mark.value / self._most) for _ in range(2))
+                _set(halo, stroke="Canvas", stroke_width=3.5, opacity=0.8)  # the page's colour
                 _set(line, stroke=color, stroke_width=1.5, stroke_dasharray=dashes)
         tips = _add(self.plot, "g", fill="none", pointer_events="fill")
         width = math.ceil(self.length / MOST_TIPS) or 1

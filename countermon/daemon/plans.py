@@ -30,11 +30,12 @@ def read_checked(path: Path) -> tuple[bytes, list[str]]:
         with scratch_folder() as folder:
             (copy := folder / PLANS).write_bytes(content)
             try:
-                _, warnings = read_plans(copy)
+                plans, warnings = read_plans(copy)
             except UserError as error:
                 raise UserError(str(error).replace(str(copy), str(path))) from None
     except OSError as error:
         raise UserError(f"cannot check {path}: {error}") from None
+    warnings += [] if plans else [f"{path} holds no plan"]
     return content, [warning.replace(str(copy), str(path)) for warning in warnings]
 
 

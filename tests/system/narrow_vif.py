@@ -12,7 +12,7 @@ class NarrowVif:
     def __init__(self, root, device="vif1.0", ifindex=70_001):
         self.tree, self.device, self.ifindex = SysfsTree(root), device, ifindex
         self.queues = [0, 0]
-        self._publish()
+        self.tree.set(device, ifindex=ifindex, rx_packets=0, tx_packets=0)
 
     @property
     def true_bytes(self):
@@ -31,8 +31,11 @@ class NarrowVif:
             daemon.wait_polls()
 
     def _publish(self):
-        packets = self.true_bytes // PACKET_BYTES
-        self.tree.set(
-            self.device, ifindex=self.ifindex, rx_bytes=self.raw_bytes, rx_packets=packets
-        )
-        self.tree.set(self.device, tx_packets=0)
+        """In place and at once: a poll between the two would see a wrap with no packets."""
+        folder = self.tree.net / self.device / "statistics"
+        with (
+            open(folder / "rx_bytes", "r+b", 0) as octets,
+            open(folder / "rx_packets", "r+b", 0) as packets,
+        ):
+            octets.write(b"%-20d\n" % self.raw_bytes)
+            packets.write(b"%-20d\n" % (self.true_bytes // PACKET_BYTES))

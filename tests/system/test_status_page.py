@@ -264,19 +264,18 @@ def real(tmp_path_factory):
     more |= {"plans_file": "plans.csv", "state_dir": "state", "sysfs": "sys"}
     (folder / "daemon.yml").write_text(DAEMON_CONFIG + yaml.safe_dump(more))
     with daemon(f"--config.file={folder}/daemon.yml", env=os.environ | {"TZ": "UTC"}) as running:
-        vif.carry(running, 14)
+        vif.carry(running, 20)
         yield running
 
 
 def test_a_real_guest_from_the_list_to_its_statement(page, real):
     page.call("/se/log", type="browser")
     page.open(real.url)
-    page.wait_for("#rows", "9.8 GB")  # 14 steps of 700 MB
-    assert (page.names(), page.first_row()[6]) == ([HOSTILE], "49% of 20 GB")
+    page.wait_for("#rows", "14 GB")  # 20 steps of 700 MB
+    assert (page.names(), page.first_row()[6]) == ([HOSTILE], "70% of 20 GB")
     page.type("#rows a", ENTER)
-    page.wait_for("#tiles", "9,800,000,000 bytes")
-    page.wait_for("#nics", "32 bits")
-    print(page.texts("#nics"))
+    page.wait_for("#tiles", "14,000,000,000 bytes")
+    page.wait_for("#nics", "a wrap at 32 bits")
     assert "upgrade dom0's kernel" in page.texts("#nics")[0]
 
     page.type("[data-focus='Last cycle']", ENTER)
