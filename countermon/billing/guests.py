@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from countermon.billing.fleet import Fleet
+from countermon.billing.observers import may_overlap
 from countermon.billing.parts import Source
 from countermon.billing.period import Period
 
@@ -105,6 +107,22 @@ class Guests:
         if others and (uuids := _uuids(self._were_there(sources, period))):
             others = [source for source in others if source.series.uuid.lower() in uuids]
         return sorted({source.series.name for source in self._were_there(others, period)})
+
+    def keys_that_overlap(self, sources: Sequence[Source], period: Period) -> list[str]:
+        """The keys of these guests, if another observer of their host had them under another."""
+        own = set(sources)
+        others = [s for uuid in _uuids(sources) for s in self._by_uuid[uuid] if s not in own]
+        if not (others and may_overlap([*sources, *others])):
+            return []
+        pairs = product(self._were_there(sources, period), self._were_there(others, period))
+        keys = {
+            source.series.guest
+            for ours, theirs in pairs
+            if (ours.machine, ours.series.uuid) == (theirs.machine, theirs.series.uuid)
+            and may_overlap([ours, theirs])
+            for source in (ours, theirs)
+        }
+        return sorted(keys)
 
     def _bearers(self, sources: list[Source], period: Period) -> list[Source]:
         renamed = any(source.series.name != self.of[source].name for source in sources)

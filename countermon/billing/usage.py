@@ -130,6 +130,7 @@ class UsageReport:
     def finish(self) -> None:
         """Once all has been read."""
         self._fleet.confirm_unchanged()
+        self.warnings[:] = dict.fromkeys(self.warnings)  # two rows may give the same one
         self.warnings += self._outages.warnings(self.figures.show)
         self.warnings += self._fleet.damage_warnings()
 
@@ -187,6 +188,11 @@ class UsageReport:
         if not (present or subject.own_plan or is_named):
             return None
         self.warnings += _two_guests(its.guest, present)
+        if twice := self._guests.keys_that_overlap(subject.sources, period):
+            self.warnings.append(
+                f"a poller and its host have {its.name} under different keys ({', '.join(twice)}), "
+                "so its bytes may be in two rows; give its UUID in the plans, and use one guest_key"
+            )
         parts = parts if present else []  # unless it was seen, it is in none of the figures
         total = add_up(times, parts)
         projected = [0, 0, 0]

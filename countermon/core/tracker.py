@@ -44,7 +44,15 @@ MOST_REPEATS = 40
 
 
 class Tracker:
-    __slots__ = ("_driver_bits", "_fast", "_on_step", "settings", "started", "state")
+    __slots__ = (
+        "_driver_bits",
+        "_fast",
+        "_on_step",
+        "_resets_when_new",
+        "settings",
+        "started",
+        "state",
+    )
 
     state: TrackerState  # once it has started
 
@@ -55,6 +63,7 @@ class Tracker:
         self.started = False
         self._driver_bits: int | None = None  # until it has started
         self._fast: FastPath | None = None
+        self._resets_when_new = 0  # a new interface's zeros show no disconnect
 
     @property
     def latest(self) -> Reading:
@@ -162,17 +171,20 @@ class Tracker:
         """`update`, for the first reading of a new interface that its hints may not show as new."""
         state = self.state
         if restart_signal(state.hints, reading.hints, 0) is Signal.NEW_INTERFACE:
-            return self.update(reading)
-        state.hints, self._fast = state.hints._replace(boot_id="before"), None
-        events = self.update(reading._replace(hints=reading.hints._replace(boot_id="after")))
-        return [*events, *self._settle(finish=True)]  # later readings would not bear the mark
+            events = self.update(reading)
+        else:
+            state.hints, self._fast = state.hints._replace(boot_id="before"), None
+            events = self.update(reading._replace(hints=reading.hints._replace(boot_id="after")))
+            events = [*events, *self._settle(finish=True)]  # later readings would not bear the mark
+        self._resets_when_new = state.resets
+        return events
 
     @property
     def read_to_the_end(self) -> bool:
         """The link was off at the last reading, so nothing passed after it."""
         state = self.state
         if state.hints.carrier is None:  # netback shows zeros from its disconnect until it goes
-            return bool(state.resets) and not any(state.values)
+            return state.resets > self._resets_when_new and not any(state.values)
         return state.hints.carrier == 0 and not state.moves_without_carrier
 
     def add_doubt(self, octets: Sequence[int]) -> None:

@@ -129,6 +129,17 @@ def test_snmp_targets_are_hosts_and_only_fill_the_gaps_in_a_hosts_own_store(tmp_
     assert usage(stores)[0]["sent_max_bytes"] == 306
 
 
+def test_a_poller_with_another_guest_key_gets_a_warning(tmp_path):
+    own = write(tmp_path / "a", [span("web1", MARCH, 5, name="web1", uuid="u-1")])
+    polled = [span("u-1", MARCH, 5, name="web1", uuid="u-1", target="xen1")]
+    stores = [own, write(tmp_path / "b", polled, host="monitor")]
+    warnings = report("usage", stores, "--month=2024-03")["warnings"]
+    assert sum("under different keys (u-1, web1)" in each for each in warnings) == 1
+    (plans := tmp_path / "plans.csv").write_text("guest\nu-1\n")
+    found = report("usage", stores, "--month=2024-03", "--plans", plans)
+    assert ([row["sent_bytes"] for row in found["usage"]], found["warnings"]) == ([5], [])
+
+
 def test_one_key_on_two_hosts_at_once_gets_a_warning(tmp_path):
     stores = [write(tmp_path / h, [span("web1", MARCH, 5, length=DAY)], host=h) for h in "ab"]
     found = report("usage", stores, "--month=2024-03")

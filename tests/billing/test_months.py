@@ -52,7 +52,9 @@ def check(fleet, watchers, months, plans, wraps):
             read = (each.read[serial].octets - each.past[serial] for each in readers)
             least[readers[0].read[serial].uuid] += min(read)
         unbilled = least - low
-        assert unbilled.total() <= low[None], (
+        # A poll that one of two observers lost can pass for its lag, and then goes to the bound.
+        in_bound = fleet.most_a_tick * (len(watchers) > len(HOSTS))
+        assert unbilled.total() <= low[None] + in_bound, (
             f"{min(unbilled)} is not billed for bytes that were read"
         )
 
@@ -92,10 +94,11 @@ def without_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
-SOAK = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 400)]
+QUICK = [*range(5), 271]
+SOAK = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(400) if seed not in QUICK]
 
 
-@pytest.mark.parametrize("seed", [*range(6), *SOAK])
+@pytest.mark.parametrize("seed", [*QUICK, *SOAK])
 def test_the_hours_round_a_months_end(tmp_path, monkeypatch, seed):
     play(tmp_path, monkeypatch, seed, {"2024-02": range(91), "2024-03": range(91, 180)}, 25)
 

@@ -50,7 +50,7 @@ class Fleet:
         self.chance, self.tick, self.made = random.Random(seed), 0, 0
         self.hosts = {name: Host(boot=100 * (n + 1)) for n, name in enumerate(HOSTS)}
         self.longest, self.last = ticks // 6, ticks - 8  # it ends quietly, with all up
-        self.uuids, self.moved, self.states = [], [], []
+        self.uuids, self.moved, self.states, self.most_a_tick = [], [], [], most_a_tick
         self.own_names = self.chance.random() < 0.5  # `vifname=`
         for name in HOSTS * 2:
             self.create(self.hosts[name])
