@@ -25,7 +25,9 @@ def run(args: argparse.Namespace) -> int:
         query, _ = make_query(args, fleet, plans)
         statement, report = statement_of(fleet, query, args.guest)
         events, _ = event_rows(fleet, query.calendar, statement.period, [args.guest])
-    hosts = {source.host for source in report.parties[0].subjects[0].sources}
+    subject = report.parties[0].subjects[0]
+    hosts = {source.host for source in subject.sources}
     events = [event for event in events if event.kind != "silent" or event.host in hosts]
-    print(json.dumps(guest_view(statement, events, args.day)))
+    for_the_operator = {"key": subject.guest.key, "warnings": report.warnings}
+    print(json.dumps(guest_view(statement, events, args.day) | for_the_operator))
     return 0

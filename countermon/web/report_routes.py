@@ -18,6 +18,8 @@ WARNINGS_HEADER = "Countermon-Warnings"
 """How many there were, since only JSON has room for them."""
 
 _SLACK_SECONDS = 10
+_IN_FILE_NAME = ("customer", "guest", "month", "by")
+_LONGEST_STEM = 100
 _TRUTH = {"": True, "1": True, "true": True, "0": False, "false": False}
 
 
@@ -110,7 +112,8 @@ async def answer_report(request: Request, backend: Backend, queue: ReportQueue) 
         return plain(500, _reworded(route, error))
     headers = [(WARNINGS_HEADER, str(len(output.warnings)))]
     if chosen.file_name:
-        headers.append(("Content-Disposition", f'attachment; filename="{chosen.file_name}"'))
+        file_name = _file_name(chosen.file_name, request.query)
+        headers.append(("Content-Disposition", f'attachment; filename="{file_name}"'))
     return Response(200, b"", chosen.content_type, tuple(headers), file=output)
 
 
@@ -144,6 +147,15 @@ def _command(route: ReportRoute, query: str, config: Config) -> tuple[list[str],
         raise ArgumentError(f"format must be one of {', '.join(route.formats)}")
     chosen = route.formats[next(iter(formats or route.formats))]
     return [route.command, *flags, chosen.argument, *["--"] * bool(words), *words], chosen
+
+
+def _file_name(plain_name: str, query: str) -> str:
+    """Like `usage-web1-2026-03-day.csv`, so that one guest's download is not sent to another."""
+    stem, dot, suffix = plain_name.partition(".")
+    asked = parse_qsl(query)
+    parts = [value[:40] for name in _IN_FILE_NAME for key, value in asked if key == name]
+    words = re.findall(r"[A-Za-z0-9_]+", " ".join([stem, *parts]))
+    return "-".join(words)[:_LONGEST_STEM] + dot + suffix
 
 
 def _reworded(route: ReportRoute, error: UserError) -> str:

@@ -14,6 +14,7 @@ from tests.system.narrow_vif import DAEMON_CONFIG, NarrowVif
 from tests.web.rig import FakeBackend, serving, users
 
 HOSTILE = "<img src=x onerror=alert(1)> &#?%'\""
+OLD, NEW = (f"{n * 8}-0000-4000-8000-{n * 12}" for n in "ab")
 ENTER, END = "\ue007", "\ue010"
 
 # The page asks by this clock, so the tests need not wait for it.
@@ -132,6 +133,11 @@ def url(backend):
         yield f"http://127.0.0.1:{server.address[1]}/"
 
 
+def month_start_ms():
+    now = datetime.now(timezone.utc)
+    return int(datetime(now.year, now.month, 1, tzinfo=timezone.utc).timestamp()) * 1000
+
+
 def contrast(first, second):
     """WCAG's ratio for two `rgb(r, g, b)` colours."""
 
@@ -168,7 +174,7 @@ def test_hosts_come_first_and_then_guests_in_their_own_directions(page, url):
     verdicts = [text.strip() for text in page.texts("#rows td:last-child")]
     assert [verdicts[n] for n in (0, 1, -1)] == ["Wrong: loses wraps", "Near the limit", "Right"]
     assert page.texts("#rows .old .badge") == ["95 s old"]
-    page.wait_for("#usage-note", "withheld. Stored usage is not served; set `web.usage`")
+    page.wait_for("#usage-note", "withheld. Stored usage is not served; set web.usage to")
 
 
 def test_interfaces_show_the_advised_interval_and_its_limit(page, url):
@@ -233,8 +239,81 @@ def test_the_filter_and_the_order_reach_beyond_the_rows_shown(page, url, backend
     assert page.names()[:2] == ["web1099", "web1098"]
     page.click("#more")
     assert len(page.names()) == 1100
+    page.run("scrollTo(0, 5000)")
+    page.click("[data-focus='sort name']")
+    eventually(lambda: page.names()[0] == "web0")
+    assert page.run("return document.querySelector('#rows tr').getBoundingClientRect().top") > 0
     page.type("#filter", "vif77.0")
     assert page.names() == ["web77"]
+
+
+def test_a_hosts_link_finds_its_interfaces_alone(page, url, backend):
+    backend.document["interfaces"].append(entry("vif1.0", "xen2-mirror"))
+    page.open(url)
+    page.click("[data-focus='host xen2']")
+    eventually(lambda: page.names() == ["vif2.0"])
+    page.call("/url", url=f"{url}#filter=This+host+db")
+    eventually(lambda: page.names() == ["db"])
+
+
+def test_one_slow_answer_does_not_slow_the_page_but_two_do(page, url):
+    page.open(url)
+    script = """const done = arguments[0], real = [performance.now, fetch];
+      import('./feed.js').then(async ({ Feed }) => {
+        let now = 0, asked = 0;
+        const counts = [], feed = new Feed({ everyMs: 5, costFactor: 100, timeoutMs: 9e3 }, Object);
+        performance.now = () => now;
+        fetch = async (url) => {
+          if (url.pathname === '/slow') [asked, now] = [asked + 1, now + 9];
+          return new Response('{}');
+        };
+        for (const wait of [0, 5, 5, 55]) {
+          now += wait;
+          await feed.follow('slow');
+          counts.push(asked);
+        }
+        [performance.now, fetch] = real;
+        done(counts);
+      })"""
+    assert page.call("/execute/async", script=script, args=[]) == [1, 2, 2, 3]
+
+
+@pytest.fixture
+def resold(tmp_path, monkeypatch):
+    """In this cycle the key `shop` was OLD's, who sent 7 GB, and then NEW's, who sent 2 GB."""
+    monkeypatch.setenv("TZ", "UTC")
+    start = month_start_ms()
+    spans = [
+        span("shop", start, 7 * GB, length=1000, uuid=OLD, name="shop"),
+        span("shop", start + 1000, 2 * GB, length=1000, uuid=NEW, name="shop"),
+        span("web", start, 5 * GB, GB, length=1000, sent_possibly_missed=3 * GB),
+    ]
+    write(tmp_path / "state", spans, now=int(time.time() * 1000))
+    made = FakeBackend(state_dir=tmp_path / "state")
+    made.document = report(entry("vif1.0", "shop", 9, guest_uuid=NEW), entry("vif2.0", "web"))
+    return made
+
+
+def test_a_key_that_changed_hands_is_warned_of_and_each_owner_has_a_view(page, resold):
+    with serving(resold) as server:
+        page.open(f"http://127.0.0.1:{server.address[1]}/")
+        page.wait_for("#updated", "usage")
+        assert page.texts("#rows td:nth-child(6)") == ["9 GB see warning", "6 GB up to +3 GB"]
+        page.click("#rows a")
+        page.wait_for("#stored-note", "shop stood for 2 UUIDs")
+        page.click(f"#stored-note a[href$='{NEW}']")
+        page.wait_for("#tiles", "2,000,000,000 bytes")
+        assert page.texts("#stored-note p") == []
+
+
+def test_owners_with_plans_of_their_own_each_have_a_row(page, resold):
+    resold.plans = lambda: f"guest,quota\n{OLD},14GB\n{NEW},8GB\n".encode()
+    with serving(resold) as server:
+        page.open(f"http://127.0.0.1:{server.address[1]}/#filter=shop")
+        page.wait_for("#rows", "stopped")
+        assert page.texts("#rows td:nth-child(7)") == ["25% of 8 GB", "50% of 14 GB"]
+        page.click("#rows tr:last-child a")
+        page.wait_for("#tiles", "7,000,000,000 bytes")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -252,8 +331,7 @@ def test_the_lists_fit_a_phone_with_enough_contrast(page, url, scheme, shown):
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
     """Its guest sent 3 GB and 6 GB in the last two slots of the last month."""
-    folder, now = tmp_path_factory.mktemp("real"), datetime.now(timezone.utc)
-    month_ms = int(datetime(now.year, now.month, 1, tzinfo=timezone.utc).timestamp()) * 1000
+    folder, month_ms = tmp_path_factory.mktemp("real"), month_start_ms()
     spans = [span(HOSTILE, month_ms - n * SLOT, sent * GB) for n, sent in ((2, 3), (1, 6))]
     events = [event(month_ms - DAY, HOSTILE, message=HOSTILE)]
     write(folder / "state", spans, now=int(time.time() * 1000), state=b"", events=events)
@@ -305,6 +383,12 @@ def test_a_real_guest_from_the_list_to_its_statement(page, real):
         page.emulate(360, scheme)
         assert lowest_contrast(page)[0] >= 4.5
         assert page.run("return document.documentElement.scrollWidth") <= 360
+    lines = """return [...document.querySelectorAll('.plain td.number')].map((cell) => {
+      const range = new Range();
+      range.selectNodeContents(cell);
+      return range.getClientRects().length;
+    })"""
+    assert set(page.run(lines)) == {1}  # no number is broken
 
 
 def test_an_interface_has_a_view_and_an_unknown_guest_is_told(page, real):

@@ -46,11 +46,18 @@ def test_usage_is_the_commands_json_with_the_configs_plans(server, backend, stat
     assert [row["guest"] for row in json.loads(over.body)["usage"]] == ["web1"]
 
 
+def test_a_download_is_named_for_its_guest_in_safe_letters(server):
+    answer = get(server, f"/api/v1/usage?by=day&guest=web1&{MONTH}&format=csv")
+    assert answer.headers["Content-Disposition"].endswith('"usage-web1-2024-03-day.csv"')
+    answer = get(server, f"/api/v1/events?guest=..%2Fa%22%0D%0Ab%C3%A9&{MONTH}&format=csv")
+    assert answer.headers["Content-Disposition"].endswith('"events-a-b-2024-03.csv"')
+
+
 def test_csv_is_a_download_that_counts_its_warnings(server, state):
     answer = get(server, "/api/v1/events?from=2024-03-01&timezone=UTC&guest=web1&format=csv")
     assert answer.body.decode() == ask("events", state, "--from=2024-03-01", "--csv").out
     assert answer.body.count(b"it fell") == 1
-    assert answer.headers["Content-Disposition"] == 'attachment; filename="events.csv"'
+    assert answer.headers["Content-Disposition"] == 'attachment; filename="events-web1.csv"'
     assert answer.headers["Countermon-Warnings"] == "1"  # the store ends before now
     strict = get(server, "/api/v1/usage?from=2024-03-01&strict=true")
     assert strict.status == 500 and strict.body.startswith(b"strict: the store of xen1")

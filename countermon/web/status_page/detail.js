@@ -2,9 +2,10 @@
 
 import { address, interval, view } from "./address.js";
 import { drawDiagnosis } from "./diagnosis.js";
-import { badge, byId, element, fill, setText } from "./dom.js";
+import { badge, byId, element, fill } from "./dom.js";
 import * as format from "./format.js";
 import * as judge from "./judgement.js";
+import { failureNote, isAbout, linked, showWarnings } from "./notes.js";
 import { drawCycles, drawDownloads, drawGraphs, drawRecords } from "./records.js";
 
 const BILLED = { sent: "sent", received: "received", both: "both ways", max: "the larger way" };
@@ -52,17 +53,29 @@ function storedTiles({ figures, bill, shares_a_pool: sharesAPool }) {
   ];
 }
 
-function liveTiles(entries, old) {
-  const when = old.has(entries[0].target) ? judge.oldText(old.get(entries[0].target)) : "now";
-  const titles = entries[0].guest ? ["Sending", "Receiving"] : ["Receiving", "Transmitting"];
-  return titles.map((title, side) => tile(title, format.rate(judge.rateOf(entries, side)), when));
+/** A guest's view has the guest's directions, and an interface's has the host's. */
+function liveTiles(entries, old, isGuest) {
+  const [{ target, rx_bytes: rx, tx_bytes: tx }] = entries;
+  const when = old.has(target) ? judge.oldText(old.get(target)) : "now";
+  const rates = isGuest
+    ? { Sending: judge.rateOf(entries, 0), Receiving: judge.rateOf(entries, 1) }
+    : { "Host receives": rx.bytes_per_second, "Host transmits": tx.bytes_per_second };
+  return Object.entries(rates).map(([title, rate]) => tile(title, format.rate(rate), when));
 }
 
-function storedNote({ failure, data }) {
-  if (!failure) return !data && "Reading the store…";
-  const lead =
-    failure.status === 403 ? "Usage, graphs and events are withheld." : "Usage is not to be had.";
-  return `${lead} ${format.sentence(failure.message)}`;
+/** What is said of this guest stands above its figures, since they may be partly another's. */
+function showStoredNotes(stored) {
+  const { key, warnings = [] } = stored?.data ?? {};
+  const own = warnings.filter((warning) => isAbout(warning, key));
+  fill(
+    byId("stored-note"),
+    stored?.failure && failureNote(stored.failure),
+    own.map((warning) => element("p.note.doubt", linked(warning))),
+  );
+  showWarnings(
+    byId("stored-warnings"),
+    warnings.filter((warning) => !own.includes(warning)),
+  );
 }
 
 /** `stored` is null for an interface, since usage is kept by guest. */
@@ -75,6 +88,7 @@ export function showDetail(report, stored) {
       ? [entry.guest, entry.guest_name, entry.guest_uuid].includes(asked.guest)
       : entry.device === asked.interface && entry.target === (asked.target ?? entry.target);
   const entries = report?.interfaces.filter(isAsked) ?? [];
+  entries.sort((a, b) => format.natural(`${a.target} ${a.device}`, `${b.target} ${b.device}`));
   const live = entries.length && judge.bestView(entries, old);
   const name = format.visible(
     asked.guest ? entries[0]?.guest_name || data?.name || asked.guest : asked.interface,
@@ -82,12 +96,15 @@ export function showDetail(report, stored) {
 
   document.title = `${name} · countermon`;
   byId("back").href = address({ guest: "", interface: "", target: "", month: "", day: "" });
-  const absent = report && badge("stopped", asked.guest ? "not running here" : "not found");
+  const absent =
+    report && badge("stopped", asked.guest && !old.size ? "not running here" : "not seen");
   fill(byId("name"), element("bdi", name), live ? judge.statusBadge(live, old) : absent);
   const owner = !asked.guest && entries[0]?.guest;
-  const facts = [data?.customer, asked.guest && (entries[0]?.guest_uuid || data?.uuid)].filter(
-    Boolean,
-  );
+  const facts = [
+    data?.customer,
+    entries[0]?.uplink && "An uplink: what it sends leaves the host",
+    asked.guest && (data?.uuid || entries[0]?.guest_uuid),
+  ].filter(Boolean);
   fill(
     byId("facts"),
     element(
@@ -103,16 +120,17 @@ export function showDetail(report, stored) {
     stored && stored.failure?.status !== 403 && drawCycles(asked),
     data && drawDownloads(asked),
   );
-  fill(byId("tiles"), live && liveTiles(live, old), data && storedTiles(data));
-  setText(byId("stored-note"), stored && storedNote(stored));
+  fill(byId("tiles"), live && liveTiles(live, old, asked.guest), data && storedTiles(data));
+  showStoredNotes(stored);
   fill(
     byId("nics"),
     live && element("h2", "Diagnosis"),
     entries.map((entry) => drawDiagnosis(entry, old, interval(asked))),
   );
-  if (drawn.data !== data || drawn.hash !== location.hash) {
+  if (!data || drawn.data !== data || drawn.hash !== location.hash) {
+    const waiting = stored && !stored.failure && element("p.quiet", "Reading the store…");
     drawn = { data, hash: location.hash };
-    fill(byId("graphs"), data && drawGraphs(data));
+    fill(byId("graphs"), data ? drawGraphs(data) : waiting);
     fill(byId("records"), data && drawRecords(data));
   }
 }

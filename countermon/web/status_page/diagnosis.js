@@ -1,6 +1,6 @@
 // An interface's figures, evidence and remedy, as `check` gives them.
 
-import { element, points } from "./dom.js";
+import { element, points, withCode } from "./dom.js";
 import * as format from "./format.js";
 import * as judge from "./judgement.js";
 
@@ -45,8 +45,7 @@ export function drawDiagnosis(entry, old, interval) {
     entry.alias,
   ];
   const [advised, limit] = judge.safeInterval(entry);
-  const listed = (title, texts) =>
-    texts.length && [element("h4", title), points(texts.map(format.visible))];
+  const listed = (title, texts) => texts.length && [element("h4", title), points(texts)];
   return element(
     old.has(entry.target) ? "article.nic.old" : "article.nic",
     element(
@@ -67,6 +66,10 @@ export function drawDiagnosis(entry, old, interval) {
       ),
       element("p", "Safe interval: ", element("b", advised), limit && ` (${limit})`),
     ),
-    element("div", listed("Evidence", entry.evidence), listed("Remedy", entry.remedies)),
+    element(
+      "div",
+      listed("Evidence", entry.evidence.map(format.visible)),
+      listed("Remedy", entry.remedies.map(withCode)),
+    ),
   );
 }

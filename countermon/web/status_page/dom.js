@@ -24,6 +24,10 @@ export const points = (texts) =>
     texts.map((text) => element("li", text)),
   );
 
+/** For countermon's own sentences, which set commands off by backticks. */
+export const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? element("code", part) : part));
+
 /** Leaves alone what has not changed, so that a refresh breaks no click and repeats no alert. */
 export function fill(parent, ...children) {
   const wanted = children.flat().filter(Boolean);

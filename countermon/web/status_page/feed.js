@@ -55,8 +55,12 @@ export class Feed {
   #path = null;
   #dueMs = 0;
   #request = null;
+  #tookMs = 0;
 
-  /** An answer costs dom0 CPU, so the next waits `costFactor` times as long as it took to come. */
+  /**
+   * An answer costs dom0 CPU, so the next waits `costFactor` times as long as it took to come.
+   * The quicker of the last two counts, since one slow answer may be a mere hiccup.
+   */
   constructor({ everyMs, costFactor, timeoutMs }, onAnswer) {
     Object.assign(this, { everyMs, costFactor, timeoutMs, onAnswer });
   }
@@ -76,7 +80,9 @@ export class Feed {
     const request = (this.#request = ask(path, this.timeoutMs).catch((failure) => failure));
     const answer = await request;
     if (request !== this.#request) return;
-    const costMs = this.costFactor * (performance.now() - began);
+    const tookMs = performance.now() - began;
+    const costMs = this.costFactor * Math.min(tookMs, this.#tookMs);
+    this.#tookMs = tookMs;
     let waitMs = Math.min(Math.max(this.everyMs, costMs), 12 * this.everyMs);
     if (answer instanceof Failure) {
       this.failure = answer;

@@ -65,4 +65,6 @@ export const visible = (name) =>
     (found) => `\\u{${found.codePointAt(0).toString(16)}}`,
   );
 
+export const natural = new Intl.Collator("en", { numeric: true }).compare;
+
 export const sentence = (text) => text.replace(/\.?$/, ".");

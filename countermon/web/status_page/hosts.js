@@ -30,7 +30,7 @@ function words(host, source) {
 
 function draw({ host, source }) {
   const [verdict, evidence, remedy] = words(host, source);
-  const href = address({ list: "interfaces", filter: host.target, sort: "" });
+  const href = address({ list: "interfaces", filter: `"${host.target}"`, sort: "" });
   const name = host.target === "local" ? "This host" : format.visible(host.target);
   const read =
     source.age_seconds == null ? "never read" : `read ${format.age(source.age_seconds)} ago`;

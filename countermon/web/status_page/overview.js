@@ -1,17 +1,17 @@
 // The lists of guests and of interfaces: their tabs, filter, order and cells.
 
 import { address, interval, view } from "./address.js";
-import { badge, byId, element, fill, fillDetails, setText } from "./dom.js";
+import { badge, byId, element, fill, setText } from "./dom.js";
 import * as format from "./format.js";
 import { showHosts } from "./hosts.js";
 import { oldTargets, pollerName } from "./judgement.js";
+import { failureNote, showWarnings } from "./notes.js";
 import { guestColumns, guestRows, interfaceColumns, interfaceRows } from "./rows.js";
 
 // More rows at once make typing in the filter lag.
 const PAGE_ROWS = 250;
 const TABS = { guests: "Guests", interfaces: "All interfaces", unowned: "Without a guest" };
 
-const natural = new Intl.Collator("en", { numeric: true }).compare;
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 
 let rowLimit = PAGE_ROWS;
@@ -26,7 +26,7 @@ function lists(report, usage) {
   if (made.report !== report || made.usage !== usage) {
     const old = oldTargets(report);
     const interfaces = interfaceRows(report, old);
-    const guests = guestRows(report, usage?.usage ?? [], old);
+    const guests = guestRows(report, usage ?? { usage: [], warnings: [] }, old);
     made = {
       report,
       usage,
@@ -38,12 +38,18 @@ function lists(report, usage) {
   return made;
 }
 
+/** A word in quotes must be a whole value, so that "xen1" does not find xen10. */
 function matching(rows, filter) {
-  const wanted = folded(filter).split(/\s+/).filter(Boolean);
-  const words = (row) => [...row.cells.flatMap((cell) => [cell.text, cell.small]), ...row.hidden];
-  return rows.filter((row) =>
-    wanted.every((word) => (row.words ??= folded(words(row).join(" "))).includes(word)),
+  const tests = [...folded(filter).matchAll(/"([^"]+)"|\S+/g)].map(
+    ([typed, whole]) =>
+      (value) =>
+        value.includes(typed) || value === whole,
   );
+  const values = (row) =>
+    (row.values ??= [...row.cells.flatMap((cell) => [cell.text, cell.small]), ...row.hidden]
+      .filter(Boolean)
+      .map((value) => folded(format.visible(value))));
+  return rows.filter((row) => tests.every((fits) => values(row).some(fits)));
 }
 
 /** `sort` is a column's key, with a minus for the highest first. Empty cells always come last. */
@@ -52,12 +58,12 @@ function sorted(rows, columns, sort) {
   const sign = sort.startsWith("-") ? -1 : 1;
   const byColumn = (a, b) => {
     if (a === null || b === null) return (a === null) - (b === null);
-    return sign * (typeof a === "string" ? natural(a, b) : a - b);
+    return sign * (typeof a === "string" ? format.natural(a, b) : a - b);
   };
   return rows.sort(
     (a, b) =>
       (index < 0 ? b.rank - a.rank : byColumn(a.cells[index].value, b.cells[index].value)) ||
-      natural(a.cells[0].text, b.cells[0].text),
+      format.natural(a.cells[0].text, b.cells[0].text),
   );
 }
 
@@ -75,6 +81,7 @@ function drawHeading({ key, title, kind = "text", high, hint }, sort) {
 function drawCell(cell, { kind = "text", key }, row, here) {
   let content = format.visible(cell.text);
   if (cell.badge) content = badge(cell.badge, content);
+  if (cell.isOver) content = element("b.over", content);
   if (cell.opens) {
     const href = `#${new URLSearchParams({ ...cell.opens, ...here })}`;
     content = element("a", { href, "data-focus": `${key} ${row.key}` }, element("bdi", content));
@@ -108,20 +115,9 @@ function showRows(rows, columns) {
   });
 }
 
-function showUsageNotes(usage, list) {
-  const { failure, data } = usage;
-  const age = data ? ` What is shown is ${format.age(usage.ageSeconds)} old.` : "";
-  const note =
-    failure &&
-    `Usage is ${failure.status === 403 ? "withheld" : "not to be had"}. ${format.sentence(failure.message)}${age}`;
-  setText(byId("usage-note"), list === "guests" && note);
-  const warnings = (list === "guests" && data?.warnings) || [];
-  const items = warnings.slice(0, PAGE_ROWS).map((text) => element("li", format.visible(text)));
-  fillDetails(
-    byId("usage-warnings"),
-    `${format.count(warnings.length, "warning")} about usage`,
-    items,
-  );
+function showUsageNotes({ failure, data }, list) {
+  fill(byId("usage-note"), list === "guests" && failure && failureNote(failure));
+  showWarnings(byId("usage-warnings"), (list === "guests" && data?.warnings) || []);
 }
 
 export function showOverview(report, usage) {
@@ -158,7 +154,9 @@ export function showOverview(report, usage) {
     list === "guests"
       ? "No interface has a known guest. docs/guests.md says how to name them."
       : "There are none.";
-  setText(byId("empty"), !rows.length && (all[list].length ? "Nothing matches the filter." : none));
+  const noMatch =
+    usage.data || usage.failure ? "Nothing matches the filter." : "Reading the store…";
+  setText(byId("empty"), !rows.length && (all[list].length ? noMatch : none));
   setText(
     byId("more"),
     rows.length > rowLimit && `Show more (${rows.length - rowLimit} not shown)`,

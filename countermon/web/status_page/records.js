@@ -1,7 +1,7 @@
 // What the store knows of a guest: its graphs, days, doubts and events.
 
 import { address } from "./address.js";
-import { element, points } from "./dom.js";
+import { element, points, withCode } from "./dom.js";
 import { query, urlOf } from "./feed.js";
 import * as format from "./format.js";
 import { drawGraph } from "./graph.js";
@@ -107,7 +107,7 @@ export function drawRecords({ days, notes, events, event_count: eventCount }) {
   ];
   const more =
     eventCount > events.length &&
-    `The latest ${events.length} of ${eventCount}. \`countermon events\` lists all.`;
+    withCode(`The latest ${events.length} of ${eventCount}. \`countermon events\` lists all.`);
   return [
     element("section", element("h2", "Days"), drawDays(days)),
     element(

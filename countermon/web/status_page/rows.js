@@ -2,6 +2,7 @@
 
 import * as format from "./format.js";
 import * as judge from "./judgement.js";
+import { isAbout } from "./notes.js";
 
 const cell = (text, value = text, more = {}) => ({ text, value, ...more });
 const rate = (value) => cell(format.rate(value), value ?? null);
@@ -31,7 +32,7 @@ export const guestColumns = (poller) => [
     title: "This cycle",
     kind: "number",
     high: true,
-    hint: "What its plan bills, or else both ways",
+    hint: "What its plan bills, or else both ways, and how much more there may have been",
   },
   { key: "quota", title: "Of quota", kind: "quota", high: true },
   {
@@ -91,39 +92,56 @@ function recent(entries) {
   );
 }
 
+/** Of the bytes that its plan bills. `bound` is "" for the certain ones, or "_max". */
+function billed(usage, bound) {
+  const [sent, received] = [usage[`sent${bound}_bytes`], usage[`received${bound}_bytes`]];
+  return { sent, received, max: Math.max(sent, received) }[usage.direction] ?? sent + received;
+}
+
 function usageCells(usage) {
   if (!usage) return [NOTHING, NOTHING];
-  const used = usage.billed_bytes ?? usage.sent_bytes + usage.received_bytes;
+  const used = billed(usage, "");
+  const doubt = billed(usage, "_max") - used;
+  const small = usage.isWarnedOf ? "see warning" : doubt > 0 && `up to +${format.bytes(doubt)}`;
   const ratio = usage.quota_used_ratio ?? null;
-  const quota =
-    ratio === null ? {} : { meter: ratio, small: `of ${format.bytes(usage.quota_bytes)}` };
-  return [cell(format.bytes(used), used), cell(format.share(ratio), ratio, quota)];
+  const quota = ratio !== null && {
+    meter: ratio,
+    isOver: ratio > 1,
+    small: `of ${format.bytes(usage.quota_bytes)}`,
+  };
+  return [cell(format.bytes(used), used, { small }), cell(format.share(ratio), ratio, quota)];
 }
 
 const place = (entry) => entry.target !== "local" && `on ${entry.target}`;
+const hiddenWords = ({ device, target, findings }) => [
+  device,
+  target,
+  target === "local" && "This host",
+  ...findings.map((finding) => finding.code),
+];
 const joined = (...parts) => parts.filter(Boolean).join(", ");
 
-function runningGuest(seen, usage, old) {
+function runningGuest(seen, usage, key, old) {
   const entries = judge.bestView(seen, old);
   const [{ guest, guest_name: name, guest_uuid: uuid, target }] = entries;
   const poller = judge.pollerVerdict(entries);
   const small = joined(
     usage?.customer,
-    entries.map((entry) => entry.device).join(" "),
+    entries[0].uplink && "uplink",
+    entries
+      .map((entry) => entry.device)
+      .sort(format.natural)
+      .join(" "),
     place(entries[0]),
   );
   const [sent, received] = [0, 1].map((side) => judge.rateOf(entries, side));
   return {
-    key: guest,
+    key,
     isOld: old.has(target),
-    hidden: [
-      guest,
-      uuid,
-      ...seen.flatMap((each) => [each.target, ...each.findings.map((f) => f.code)]),
-    ],
+    hidden: [guest, uuid, ...seen.flatMap((each) => hiddenWords(each))],
     rank: sent + received,
     cells: [
-      cell(name || guest, undefined, { opens: { guest }, small }),
+      cell(name || guest, undefined, { opens: { guest: key }, small }),
       status(entries, old, joined(...judge.ownFaults(entries))),
       rate(sent),
       rate(received),
@@ -134,30 +152,40 @@ function runningGuest(seen, usage, old) {
   };
 }
 
-function absentGuest(usage) {
-  const { guest, name, uuid, customer } = usage;
-  const first = cell(name || guest, undefined, { opens: { guest }, small: customer });
-  const gone = cell("stopped", -1, { badge: "stopped" });
+function absentGuest(usage, key, old) {
+  const { guest, name, uuid, customer, hosts } = usage;
+  const first = cell(name || guest, undefined, { opens: { guest: key }, small: customer });
+  const gone = cell(hosts.some((host) => old.has(host)) ? "not seen" : "stopped", -1, {
+    badge: "stopped",
+  });
   const cells = [first, gone, NOTHING, NOTHING, cell("", null), ...usageCells(usage), NOTHING];
-  return { key: guest, hidden: [guest, uuid], rank: -1, cells };
+  return { key, hidden: [guest, uuid, ...hosts], rank: -1, cells };
 }
 
 /** Those that run, and those that have run in this cycle. By default the busiest come first. */
-export function guestRows(report, usageRows, old) {
-  const seen = new Map();
+export function guestRows(report, { usage, warnings }, old) {
+  const byKey = new Map();
+  const under = (key) => byKey.get(key) ?? byKey.set(key, { seen: [], stored: [] }).get(key);
   for (const entry of report.interfaces.filter((each) => each.guest)) {
-    seen.set(entry.guest, [...(seen.get(entry.guest) ?? []), entry]);
+    under(entry.guest).seen.push(entry);
   }
-  const usage = new Map();
-  for (const row of usageRows.filter((each) => each.known)) {
-    // A key that has changed hands may have a row for each owner.
-    const isTheOneRunning = seen.get(row.guest)?.[0].guest_uuid === row.uuid;
-    if (isTheOneRunning || !usage.has(row.guest)) usage.set(row.guest, row);
+  for (const row of usage.filter((each) => each.known)) {
+    const isWarnedOf = warnings.some((warning) => isAbout(warning, row.guest));
+    under(row.guest).stored.push({ ...row, isWarnedOf });
   }
-  return [
-    ...[...seen].map(([key, entries]) => runningGuest(entries, usage.get(key), old)),
-    ...[...usage.values()].filter((row) => !seen.has(row.guest)).map(absentGuest),
-  ];
+  // A key that has changed hands may have a row for each owner. Only their UUIDs tell them apart.
+  return [...byKey].flatMap(([key, { seen, stored }]) => {
+    const uuid = seen.find((entry) => entry.guest_uuid)?.guest_uuid.toLowerCase();
+    const own =
+      seen.length &&
+      (stored.find((row) => row.uuid.toLowerCase() === uuid) ??
+        stored.find((row) => !uuid || !row.uuid));
+    const others = stored.filter((row) => row !== own);
+    const isShared = others.length + Boolean(seen.length) > 1;
+    const keyOf = (its) => (isShared && its) || key;
+    const absent = others.map((row) => absentGuest(row, keyOf(row.uuid), old));
+    return seen.length ? [runningGuest(seen, own, keyOf(uuid), old), ...absent] : absent;
+  });
 }
 
 /** By default the worst come first: by status, and then by the risk of losing a wrap. */
@@ -173,7 +201,7 @@ export function interfaceRows(report, old) {
       key: `${target} ${device}`,
       isOld: old.has(target),
       hasGuest: Boolean(guest),
-      hidden: [guest, entry.guest_uuid, target, ...entry.findings.map((finding) => finding.code)],
+      hidden: [guest, entry.guest_uuid, ...hiddenWords(entry)],
       rank: judge.SEVERITY[entry.status] + risk / (1 + risk),
       cells: [
         cell(device, undefined, {
@@ -188,7 +216,7 @@ export function interfaceRows(report, old) {
         cell(judge.width(narrowest), narrowest?.width_bits ?? null),
         cell(advised, entry.advised_interval_seconds ?? null, { small: limit }),
         cell(
-          findings.map((finding) => format.sentence(finding.message)).join(" "),
+          findings.map((finding) => finding.message.replace(/\.$/, "")).join("; "),
           findings.length,
         ),
       ],

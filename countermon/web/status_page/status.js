@@ -39,13 +39,17 @@ function askDaemon() {
   records.follow(guest && query("guest.json", { guest, month, day }));
 }
 
+/** Usage is asked for far less often than rates, so it has an age of its own. */
+function usageAge() {
+  const feed = view().guest ? records : !subject() && usage;
+  return feed.data ? `, usage ${format.age(feed.ageSeconds)} ago` : "";
+}
+
 function showAge() {
-  setText(
-    byId("updated"),
-    shownMs ? `Updated ${shownAge()} ago` : !liveFeed().failure && "Loading…",
-  );
+  const waiting = !liveFeed().failure && "Loading…";
+  setText(byId("updated"), shownMs ? `Updated ${shownAge()} ago${usageAge()}` : waiting);
   setText(byId("paused"), isPaused() && `Paused while text is selected. ${oldText()}`);
-  for (const span of document.querySelectorAll(".problem .age")) span.textContent = oldText();
+  for (const span of document.querySelectorAll(".problem .age")) setText(span, oldText());
 }
 
 function showProblems({ data: report, failure }) {
@@ -128,6 +132,12 @@ byId("interval").addEventListener(
   "change",
   ({ target }) => (location.hash = address({ interval: target.value })),
 );
+// The headings stay in sight, but a new order is read from its first row.
+byId("headings").addEventListener("click", ({ target }) => {
+  if (target.matches("a") && byId("list").getBoundingClientRect().top < 0) {
+    byId("list").scrollIntoView();
+  }
+});
 byId("more").addEventListener("click", () => {
   showMore();
   draw();
