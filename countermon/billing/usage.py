@@ -10,6 +10,7 @@ from countermon.billing.bills import bill, pool_conflicts, pooled_plan, project
 from countermon.billing.figures import FigureMaker
 from countermon.billing.fleet import Fleet
 from countermon.billing.guests import Guests
+from countermon.billing.observers import may_overlap
 from countermon.billing.outages import Outages
 from countermon.billing.parts import Part, Source, add_up, slots_on_two_hosts
 from countermon.billing.period import Calendar, Period
@@ -158,8 +159,13 @@ class UsageReport:
         return self._cycle_of(plan)
 
     def _were_there(self, sources: Sequence[Source], period: Period) -> list[Source]:
-        found = (part for source in sources for part in self._slots.read([source], period)[1])
-        return [part.source for part in found if part.was_there(period)]
+        groups = [[source] for source in sources]
+        if may_overlap(sources):  # two observers of a guest can show more than each of them
+            uuids = {source.series.uuid for source in sources} - {""}
+            groups += [[each for each in sources if each.series.uuid == uuid] for uuid in uuids]
+        found = (part for group in groups for part in self._slots.read(group, period)[1])
+        there = {part.source for part in found if part.was_there(period)}
+        return [source for source in sources if source in there]
 
     def _stay_of(self, sources: Sequence[Source], period: Period) -> Period:
         """From when they were first seen in the period, until they were known to be gone."""

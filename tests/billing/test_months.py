@@ -94,7 +94,7 @@ def without_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
-QUICK = [*range(5), 271]
+QUICK = [*range(4), 271, 399]
 SOAK = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(400) if seed not in QUICK]
 
 
