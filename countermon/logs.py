@@ -12,6 +12,7 @@ import socket
 import syslog
 import time
 import traceback
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from logging.handlers import QueueHandler, QueueListener
@@ -26,6 +27,8 @@ JOURNAL_STREAM_SOCKET = "/run/systemd/journal/stdout"
 
 MAX_WAITING_RECORDS = 10_000
 """A line about every interface of the largest host at once."""
+
+MAX_HELD_RECORDS = 20
 
 MAX_MESSAGE_LENGTH = 4000
 """Holds a traceback. An agent's endless name cannot fill the memory or the journal."""
@@ -63,6 +66,28 @@ def for_command() -> Iterator[None]:
         yield
     finally:
         _logger.removeHandler(handler)
+
+
+@contextmanager
+def held_back() -> Iterator[deque[logging.LogRecord]]:
+    """While a command draws on the terminal. It gets the last records, which are printed after."""
+    records: deque[logging.LogRecord] = deque(maxlen=MAX_HELD_RECORDS)
+    handlers, _logger.handlers = _logger.handlers, [_Holder(records)]
+    try:
+        yield records
+    finally:
+        _logger.handlers = handlers
+        for record in list(records):
+            _logger.handle(record)
+
+
+class _Holder(logging.Handler):
+    def __init__(self, records: deque[logging.LogRecord]) -> None:
+        super().__init__()
+        self._records = records
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._records.append(record)
 
 
 def for_snmpd() -> None:

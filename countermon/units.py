@@ -110,6 +110,11 @@ def format_bytes(count: float) -> str:
     return _with_prefix(count, "B")
 
 
+def format_count(count: float) -> str:
+    """`12.5k`."""
+    return _with_prefix(count, "").replace(" ", "")
+
+
 def _tidy(text: str, kind: str, advice: str) -> str:
     if len(text) > MAX_TEXT_LENGTH:
         raise UserError(f"{text[:20]!r}... is too long for a {kind}; {advice}")

@@ -30,6 +30,7 @@ BROKEN_PIPE = 141
 COMMANDS = {
     "run": "poll the counters and serve corrected totals",
     "check": "diagnose interfaces or guests",
+    "top": "show who is using the link, as a live table",
     "survey": "find which hosts of a fleet have the fault, over SNMP",
     "analyze": "diagnose a log of recorded readings",
     "audit": "find lost wraps in the history of Prometheus, Cacti or MRTG",

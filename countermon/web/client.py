@@ -45,6 +45,14 @@ class NoDaemon(UserError):
     """Nothing listens at the daemon's address."""
 
 
+class Refused(UserError):
+    """The daemon answered with an error."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 def fetch(
     config: Config,
     path: str,
@@ -75,7 +83,7 @@ def fetch(
     except OSError as error:
         raise UserError(f"cannot talk to the daemon at {where}: {cause(error)}") from None
     if status != 200:
-        raise UserError(f"the daemon at {where} {_refusal(status, body, bool(web.users))}")
+        raise Refused(f"the daemon at {where} {_refusal(status, body, bool(web.users))}", status)
     try:
         document = json.loads(body)
     except (ValueError, RecursionError):

@@ -17,6 +17,7 @@ from countermon.report.model import (
     DaemonReport,
     DaemonVerdict,
     Diagnosis,
+    Finding,
     InterfaceReport,
     SourceReport,
     Status,
@@ -33,14 +34,14 @@ MOST_NAMES_IN_A_QUERY = 50
 """Beyond this, asking for everything is shorter."""
 
 
-def _ask(config: Config, names: Sequence[str], interval_ns: int | None) -> DaemonReport:
+def ask(config: Config, names: Sequence[str], interval_ns: int | None) -> DaemonReport:
     query = [("name", name) for name in names] if len(names) <= MOST_NAMES_IN_A_QUERY else []
     if interval_ns:
         query.append(("interval", f"{interval_ns / SECOND_NS:.9f}"))
     return daemon_report(fetch(config, "/api/v1/interfaces", query))
 
 
-def _names_of(reports: Sequence[InterfaceReport]) -> set[str]:
+def names_of(reports: Sequence[InterfaceReport]) -> set[str]:
     names: set[str | None] = set()
     for report in reports:
         names |= {report.device, report.guest}
@@ -49,15 +50,21 @@ def _names_of(reports: Sequence[InterfaceReport]) -> set[str]:
     return {name for name in names if name}
 
 
+def called(reports: Sequence[InterfaceReport], names: Sequence[str]) -> list[InterfaceReport]:
+    """Those that go by one of the names. With no name, all."""
+    return [each for each in reports if not names or names_of([each]).intersection(names)]
+
+
 def audit(config: Config, names: Sequence[str], interval_ns: int | None) -> Diagnosis:
     """The daemon's interfaces, their hosts, and the verdict on the daemon as a whole."""
-    daemon = _ask(config, names, interval_ns)
-    reports = [r for r in daemon.interfaces if not names or _names_of([r]).intersection(names)]
-    for name in set(names) - _names_of(reports):
-        raise unknown_name(name, _names_of(_ask(config, (), None).interfaces), " in the daemon")
+    daemon = ask(config, names, interval_ns)
+    reports = called(daemon.interfaces, names)
+    for name in set(names) - names_of(reports):
+        raise unknown_name(name, names_of(ask(config, (), None).interfaces), " in the daemon")
     verdict = DaemonVerdict()
     for source in daemon.sources:
-        _judge_source(verdict, source)
+        if problem := source_problem(source):
+            add_finding(verdict, problem.status, problem.code, problem.message)
     if not daemon.store.ok:
         add_finding(verdict, "critical", "store_failing", daemon.store.error or "")
     if not daemon.config.ok:
@@ -68,19 +75,20 @@ def audit(config: Config, names: Sequence[str], interval_ns: int | None) -> Diag
     return Diagnosis(reports, hosts, verdict)
 
 
-def _judge_source(verdict: DaemonVerdict, source: SourceReport) -> None:
+def source_problem(source: SourceReport) -> Finding | None:
     name, age = source.target, time.time() - (source.last_poll_timestamp_seconds or 0)
     if not source.up:
         status: Status = "critical" if name == LOCAL or source.failures else "ok"
-        add_finding(verdict, status, "source_down", f"{name}: {source.error}")
-    elif age > max(STALLED_INTERVALS * source.interval_seconds, LEAST_STALL_SECONDS):
-        add_finding(verdict, "critical", "polls_stalled", f"{name}: no poll for {age:.0f} s")
+        return Finding("source_down", status, f"{name}: {source.error}")
+    if age > max(STALLED_INTERVALS * source.interval_seconds, LEAST_STALL_SECONDS):
+        return Finding("polls_stalled", "critical", f"{name}: no poll for {age:.0f} s")
+    return None
 
 
 def known_to_daemon(config: Config, names: Sequence[str], interval_ns: int) -> Diagnosis:
     """The daemon's reports for these names; none if no daemon watches what we watch."""
     try:
-        daemon = _ask(config, names, interval_ns)
+        daemon = ask(config, names, interval_ns)
     except NoDaemon:
         return Diagnosis()
     except UserError as error:
@@ -98,9 +106,9 @@ def with_history(
     if not devices:
         return own
     daemon = known_to_daemon(config, devices, interval_ns)
-    theirs = {_identity(each): each for each in daemon.interfaces if each.target not in but_not}
+    theirs = {identity(each): each for each in daemon.interfaces if each.target not in but_not}
     return Diagnosis(
-        [_longer_watched(entry, theirs.get(_identity(entry))) for entry in own.interfaces],
+        [_longer_watched(entry, theirs.get(identity(entry))) for entry in own.interfaces],
         [
             best_founded([host, *(each for each in daemon.hosts if each.target == host.target)])
             for host in own.hosts
@@ -127,5 +135,5 @@ def _certainty(counter: CounterReport) -> int:
     return 3 if counter.width_bits else 0
 
 
-def _identity(report: InterfaceReport) -> tuple[object, ...]:
+def identity(report: InterfaceReport) -> tuple[object, ...]:
     return report.device, report.source, report.target, report.details and report.details.ifindex
