@@ -45,7 +45,7 @@ def show(feed: Feed, sort: str, as_json: bool) -> None:
     console = Console(soft_wrap=True)
     width = console.width if console.is_terminal else None
     table = Table(rows, usage, width, step_seconds=None)
-    for line in (table.heading(), *map(table.line, rows)):
+    for line in (table.heading(), *table.lines(rows)):
         line.rstrip()
         console.print(line)
 

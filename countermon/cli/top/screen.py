@@ -26,7 +26,7 @@ Up, Down         Mark a row, to read more below; also PgUp, PgDn, Home and End
 q                Quit
 
 Sent, Received   As the guest sees them; for a blue name, as the host does
-Pkt/s, graph     Both directions. Each graph is scaled to its own peak.
+Pkt/s, graph     Both directions. The graphs on the screen share one scale.
 Cycle, Quota     The bytes that its plan bills; with no plan, both directions
 
 unsafe 5m        Another tool that polls every 5 minutes loses wraps here
@@ -36,7 +36,7 @@ bytes lost       countermon missed a wrap; `in doubt` if it may have
 stuck            The counter has stopped counting
 reconnects       The guest restarts its NIC unusually often
 old              The source or the daemon has not answered for this long
-
+host: affected   The host's netback has 32-bit counters
 `countermon check NAME` gives the evidence and the remedy."""
 
 FOOT_LINES = 3
@@ -57,7 +57,7 @@ class Screen:
         height: int,
     ) -> list[Text]:
         view, roomy = self._view, height >= LEAST_HEIGHT_FOR_EXTRAS
-        head = [self._title(snapshot, width)]
+        head = [self._title(snapshot, usage, width)]
         if view.helping:
             body = [Text(line) for line in ("", *HELP.splitlines())]
             foot = [_keys({"Any key": "goes back"})]
@@ -66,7 +66,7 @@ class Screen:
             head += self._wrapped(notes, width, most=max(height // 6, 1))
             room = max(height - len(head) - (FOOT_LINES if roomy else 1) - 1, 1)
             body = self._body(snapshot, usage, width, room)
-            foot = [*(self._about(width) if roomy else ()), self._bottom(width, room)]
+            foot = [*(self._about(usage, width) if roomy else ()), self._bottom(width, room)]
         blank = [Text()] * height
         lines = [
             line.copy() for line in [*head, *body, *blank][: max(height - len(foot), 1)] + foot
@@ -75,12 +75,15 @@ class Screen:
             line.truncate(width, overflow="crop")
         return lines[:height]
 
-    def _title(self, snapshot: Snapshot, width: int) -> Text:
-        source = "from the daemon" if snapshot.from_daemon else "from the kernel, so no usage"
-        if snapshot.daemon_lost:
-            source = "waiting for the daemon"
+    def _title(self, snapshot: Snapshot, usage: Mapping[str, Cycle], width: int) -> Text:
         pace = f"every {format_duration(snapshot.refresh_seconds)}"
-        title = Text.assemble(("countermon top", "bold"), (f"  {source}, {pace}", "dim"))
+        if not snapshot.from_daemon:
+            source = f"reads the kernel {pace}; usage needs the daemon"
+        else:
+            source = "waits for the daemon" if snapshot.daemon_lost else f"asks the daemon {pace}"
+        if cycle := next(iter(usage.values()), None):
+            source += time.strftime("; usage as of %H:%M", time.localtime(cycle.counted_at))
+        title = Text.assemble(("countermon top", "bold"), (f" {source}", "dim"))
         return _ends(title, Text(time.strftime("%H:%M:%S")), width)
 
     def _body(
@@ -96,14 +99,14 @@ class Screen:
         heading = table.heading(view.sort, view.reverse)
         heading.truncate(width, overflow="crop", pad=True)
         heading.stylize("reverse")
-        lines = [table.line(row, row is view.rows[view.marked]) for row in view.page(room)]
+        lines = table.lines(view.page(room), view.marked_row)
         if not lines:
             return [heading, Text("Nothing matches." if view.filter else "No interfaces.", "dim")]
         return [heading, *lines]
 
-    def _about(self, width: int) -> list[Text]:
-        view, most = self._view, FOOT_LINES - 1
-        about = [Text(shown(summary.about(view.rows[view.marked])))] if view.rows else []
+    def _about(self, usage: Mapping[str, Cycle], width: int) -> list[Text]:
+        row, most = self._view.marked_row, FOOT_LINES - 1
+        about = [Text(shown(summary.about(row, usage.get(row.guest or ""))))] if row else []
         return [*[Text()] * most, *self._wrapped(about, width, most)][-most:]
 
     def _bottom(self, width: int, room: int) -> Text:

@@ -25,13 +25,15 @@ STATUS_WORDS = {
 }
 STATUS_STYLES = {"ok": "green", "warning": "yellow", "critical": "bold red"}
 
-NARROWEST_NAME = 14
+DISPENSABLE = {"devices": 60, "quota": 20, "graph": 14, "packets": 14, "usage": 14}
+"""The columns that go, in this order, if they leave too little for names up to this long."""
+
 NARROWEST_GRAPH = 9
 LEAST_FULL_SCALE = 125_000
 """1 Mbit/s, so that the chatter of an idle guest does not look like a flood."""
 
 _UNICODE = sys.stdout.encoding.lower().startswith("utf")
-_BARS, _CUT, _DOWN, _UP = ("▁▂▃▄▅▆▇█", "…", "▼", "▲") if _UNICODE else ("_.-=+*#", "~", "v", "^")
+_BARS, _CUT, _DOWN, _UP = ("▁▂▃▄▅▆▇", "…", "▼", "▲") if _UNICODE else ("_.-=+*#", "~", "v", "^")
 
 
 class Column(NamedTuple):
@@ -69,11 +71,11 @@ def _age(seconds: float) -> str:
     return format_duration(seconds // unit * unit)
 
 
-def sparkline(points: Sequence[float | None], width: int) -> str:
-    """Scaled to the row's own peak. The lowest bar is for no traffic, or next to none."""
-    points = points[-width:]
-    scale = (len(_BARS) - 1) / max([LEAST_FULL_SCALE, *filter(None, points)])
-    return "".join(" " if p is None else _BARS[round(p * scale)] for p in points).rjust(width)
+def sparkline(points: Sequence[float | None], width: int, peak: float) -> str:
+    """The lowest bar is for no traffic, or next to none."""
+    scale = (len(_BARS) - 1) / max(peak, LEAST_FULL_SCALE)
+    bars = (" " if point is None else _BARS[round(point * scale)] for point in points[-width:])
+    return "".join(bars).rjust(width)
 
 
 def _figure(value: float | None, spell: Callable[[float], str]) -> tuple[str, str]:
@@ -93,6 +95,7 @@ class Table:
         the graph there is none.
         """
         self._usage, self._by_interface = usage, by_interface
+        self._points, self._peak = 1, 0.0  # of the graphs
         heading = "Interface" if by_interface else "Guest"
         longest = max([len(heading) + 1, *(cell_len(self._name(row)) for row in rows)])
         others = self._other_columns(rows)
@@ -104,21 +107,19 @@ class Table:
         def room(gap: int = 1) -> int:
             return width - sum(column.width + gap for column in others.values())
 
-        if room(2) < longest:
-            others.pop("devices", None)
-        for least_needed in ("graph", "packets", "quota", "usage"):
-            if room() < min(longest, NARROWEST_NAME):
-                others.pop(least_needed, None)
+        for column, name_width in DISPENSABLE.items():
+            if room() < min(longest, name_width):
+                others.pop(column, None)
         self._gap = " " * (2 if room(2) >= longest else 1)
         spare = room(len(self._gap)) - longest
         if step_seconds and "graph" in others:
-            points = min(NARROWEST_GRAPH + max(spare, 0), GRAPH_POINTS)
+            points = self._points = min(NARROWEST_GRAPH + max(spare, 0), GRAPH_POINTS)
             span = f"Last {_age(points * step_seconds)}"
             others["graph"] = Column(
                 "graph",
                 span if len(span) <= points else span.removeprefix("Last "),
                 points,
-                lambda row: (sparkline(row.graph, points), "cyan"),
+                lambda row: (sparkline(row.graph, points, self._peak), "cyan"),
             )
         name_width = max(longest + min(spare, 0), len("Guest"))
         self._columns = [Column("name", heading, name_width, self._name_cell), *others.values()]
@@ -136,9 +137,6 @@ class Table:
         def devices(row: Row) -> str:
             return shown(" ".join(row.devices)) if row.guest else "no guest"
 
-        def used(row: Row) -> int | None:
-            return cycle.used_bytes if (cycle := self._cycle(row)) else None
-
         cycles = list(filter(None, map(self._cycle, rows)))
         widest = min(max([10, *(cell_len(devices(row)) for row in rows)]), 22)
         columns = [
@@ -150,7 +148,7 @@ class Table:
             ),
             figure("packets", "Pkt/s", 6, lambda row: row.both.packets_per_second, format_count),
             Column("graph", "", NARROWEST_GRAPH, lambda _: ("", "")),
-            bool(cycles) and figure("usage", "Cycle", 7, used, format_bytes),
+            bool(cycles) and Column("usage", "Cycle", 7, self._usage_cell, True),
             any(cycle.quota_bytes for cycle in cycles)
             and Column("quota", "Quota", 5, self._quota_cell, True),
             Column("status", "Status", 10, lambda r: (status_word(r), STATUS_STYLES[r.status])),
@@ -158,7 +156,7 @@ class Table:
         return {column.name: column for column in columns if column}
 
     def _cycle(self, row: Row) -> Cycle | None:
-        return self._usage.get(row.guest) if row.guest else None
+        return self._usage.get(row.guest) if row.guest and not self._by_interface else None
 
     def _name(self, row: Row) -> str:
         both = self._by_interface and row.guest
@@ -167,13 +165,15 @@ class Table:
     def _name_cell(self, row: Row) -> tuple[str, str]:
         return self._name(row), "blue" if row.uplink else "bold" if row.guest else ""
 
+    def _usage_cell(self, row: Row) -> tuple[str, str]:
+        cycle = self._cycle(row)
+        return (format_bytes(cycle.used_bytes), _quota_style(cycle)) if cycle else ("-", "dim")
+
     def _quota_cell(self, row: Row) -> tuple[str, str]:
         cycle = self._cycle(row)
-        if not (cycle and cycle.quota_bytes):
+        if not cycle or cycle.percent is None:
             return "", ""
-        percent = 100 * cycle.used_bytes // cycle.quota_bytes
-        style = "bold red" if percent >= 100 else "yellow" if percent >= 80 else ""
-        return f"{percent}%" if percent < 1000 else ">999%", style
+        return f"{cycle.percent}%" if cycle.percent < 1000 else ">999%", _quota_style(cycle)
 
     def heading(self, sort: str | None = None, reverse: bool = False) -> Text:
         """With an arrow at the columns of `sort`."""
@@ -182,7 +182,13 @@ class Table:
         cells = (_aligned(c, c.heading + arrow * (c.name in marked)) for c in self._columns)
         return Text(self._gap.join(cells))
 
-    def line(self, row: Row, marked: bool = False) -> Text:
+    def lines(self, rows: Sequence[Row], marked: Row | None = None) -> list[Text]:
+        """Their graphs share one scale."""
+        points = (point or 0 for row in rows for point in row.graph[-self._points :])
+        self._peak = max(points, default=0)
+        return [self._line(row, row is marked) for row in rows]
+
+    def _line(self, row: Row, marked: bool) -> Text:
         line = Text()
         for column in self._columns:
             text, style = column.cell(row)
@@ -192,6 +198,11 @@ class Table:
                 style += " reverse"
             line.append(self._gap * bool(line)).append(_aligned(column, text), style)
         return line
+
+
+def _quota_style(cycle: Cycle) -> str:
+    percent = cycle.percent or 0
+    return "bold red" if percent >= 100 else "yellow" if percent >= 80 else ""
 
 
 def _aligned(column: Column, text: str) -> str:

@@ -39,7 +39,7 @@ class Trend:
         first, last = before[side], after[side]
         if first is None or last is None or last < first or end == start:
             return None
-        return (last - first) / (end - start)
+        return round((last - first) / (end - start), 2)
 
 
 def _earlier_rates(report: InterfaceReport, step_seconds: float) -> list[float | None]:

@@ -1,6 +1,7 @@
 """Each guest's usage in the cycle, which only the daemon's store knows."""
 
 import threading
+import time
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -22,6 +23,12 @@ TIMEOUT_SECONDS = 200
 class Cycle(NamedTuple):
     used_bytes: int  # those that its plan bills, or with no plan both directions
     quota_bytes: int | None
+    counted_at: float  # Unix time
+
+    @property
+    def percent(self) -> int | None:
+        """Rounded down, so that 100 means used up."""
+        return 100 * self.used_bytes // self.quota_bytes if self.quota_bytes else None
 
 
 class Usage:
@@ -58,7 +65,7 @@ class Usage:
 def _cycle(row: dict[str, Any]) -> Cycle:
     billed = row.get("billed_bytes")
     both = row["sent_bytes"] + row["received_bytes"]
-    return Cycle(both if billed is None else billed, row.get("quota_bytes"))
+    return Cycle(both if billed is None else billed, row.get("quota_bytes"), time.time())
 
 
 def _cause(error: Exception) -> str:

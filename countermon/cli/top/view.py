@@ -22,6 +22,10 @@ class View:
         self._page = 1
         self._arranged_for: object = None
 
+    @property
+    def marked_row(self) -> Row | None:
+        return self.rows[self.marked] if self.rows else None
+
     def arrange(self, snapshot: Snapshot, usage: Mapping[str, Cycle]) -> None:
         wanted = (snapshot, usage, self.sort, self.reverse, self.filter, self.by_interface)
         if wanted == self._arranged_for:
