@@ -46,6 +46,7 @@ test-packages: $(VENV)/dev.stamp
 
 bench: $(VENV)/dev.stamp
 	$(BIN)/python -m bench.daemon_cost
+	$(BIN)/python -m bench.top
 	$(BIN)/python -m bench.snmp
 	$(BIN)/python -m bench.survey
 	$(BIN)/python -m bench.usage

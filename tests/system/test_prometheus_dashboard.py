@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 from contextlib import ExitStack
 from urllib.parse import urlencode
@@ -41,13 +42,22 @@ class Prometheus:
         return json.loads(fetch(f"{self.api}/{path}?{urlencode(parameters)}"))["data"]
 
     def query(self, expression):
-        for variable, value in VARIABLES.items():
-            expression = expression.replace(variable, value)
-        found = self.ask("query", query=expression)["result"]
+        found = self.ask("query", query=filled(expression, {}))["result"]
         return [(series["metric"], float(series["value"][1])) for series in found]
 
     def values(self, expression):
         return [value for _, value in self.query(expression)]
+
+
+def filled(expression, variables):
+    for variable, value in (VARIABLES | variables).items():
+        expression = expression.replace(variable, value)
+    return expression
+
+
+def query_of(title):
+    (panel,) = (panel for panel in DASHBOARD["panels"] if panel["title"] == title)
+    return panel["targets"][0]["expr"]
 
 
 def show_to_node_exporter(folder, vif):
@@ -77,6 +87,8 @@ def test_the_dashboard_the_rules_and_old_graphs_work_on_a_real_prometheus(tmp_pa
     vif = NarrowVif(tmp_path / "sys")
     vif.tree.set("vif2.0", ifindex=70_002)
     guests = {"guests": {"static": [{"device": vif.device, "name": GUEST}]}}
+    guests["plans_file"] = "plans.csv"
+    (tmp_path / "plans.csv").write_text("guest,quota\n*,28GB\n")
     (tmp_path / "daemon.yml").write_text(DAEMON_CONFIG + yaml.safe_dump(guests))
     show_to_node_exporter(tmp_path / "proc", vif)
     node_port = free_port()
@@ -119,6 +131,8 @@ def test_the_dashboard_the_rules_and_old_graphs_work_on_a_real_prometheus(tmp_pa
         assert prometheus.values("node_network_transmit_bytes_total") == [0] * 4
 
         eventually(lambda: sum(prometheus.values("rate(countermon_guest_sent_bytes_total[1m])")))
+        ours.process.send_signal(signal.SIGHUP)  # or usage is added up only in five minutes
+        eventually(lambda: prometheus.values(query_of("Quota used")) == [14 / 28])
         check_dashboard(prometheus)
         check_rules(prometheus)
         eventually(lambda: prometheus.values('count(some_total{job="guarded"})') == [500])
@@ -135,7 +149,10 @@ def check_dashboard(prometheus):
             assert found, panel["title"]
             labels = {label for series, _ in found for label in series}
             assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= labels
-    for title in ("Traffic sent by each guest", "Top guests by bytes sent"):
+    ((labels, _),) = shown["Hosts' verdicts"]
+    assert (labels["target"], labels["verdict"]) == ("local", "affected")
+    of_the_guest = ("Traffic sent by each guest", "Top guests by bytes sent", "Top guests now")
+    for title in (*of_the_guest, "Quota used"):
         ((labels, value),) = shown[title]
         assert labels["name"] == GUEST
         assert value > 0
@@ -147,6 +164,61 @@ def check_dashboard(prometheus):
     for variable in DASHBOARD["templating"]["list"][1:]:
         selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         assert prometheus.query(selector)[0][0][label]
+
+
+def test_the_dashboard_adds_up_a_fleet(tmp_path):
+    """web1 has moved from xen1 to xen2, with half of its quota used on each."""
+    web1, db1 = 'guest="6f1c", name="web1"', 'guest="db1", name="db1"'
+    series = {
+        f'guest_cycle_billed_bytes{{instance="xen1", {web1}}}': "500x5",
+        f'guest_cycle_billed_bytes{{instance="xen2", {web1}}}': "500x5",
+        f'guest_cycle_billed_bytes{{instance="xen1", {db1}}}': "100x5",
+        f'guest_quota_bytes{{instance="xen1", {web1}}}': "1000x5",
+        f'guest_quota_bytes{{instance="xen2", {web1}}}': "1000x5",
+        f'guest_quota_bytes{{instance="xen1", {db1}}}': "400x5",
+        f'guest_info{{instance="xen1", {web1}}}': "1x5",
+        f'guest_info{{instance="xen2", {web1}}}': "1x5",
+    }
+    for nic, host, sent, received in ((0, "xen1", 0, 0), (0, "xen2", 600, 60), (1, "xen2", 120, 0)):
+        labels = f'{{instance="{host}", guest="6f1c", nic="{nic}"}}'
+        series[f"guest_sent_bytes_total{labels}"] = f"1000+{sent}x5"
+        series[f"guest_received_bytes_total{labels}"] = f"1000+{received}x5"
+    for host, present in (("xen1", "affected"), ("xen2", "healthy")):
+        for verdict in ("affected", "suspect", "healthy", "unknown"):
+            labels = f'{{instance="{host}", verdict="{verdict}"}}'
+            series[f"host_verdict{labels}"] = f"{int(verdict == present)}x5"
+    expected = [
+        ("Quota used", ".*", {web1: 1, db1: 0.25}),
+        ("Quota used", "xen2", {web1: 1}),
+        ("Top guests now", ".*", {web1: 104}),  # 780 bytes a minute
+        (
+            "Hosts' verdicts",
+            ".*",
+            {'instance="xen1", verdict="affected"': 3, 'instance="xen2", verdict="healthy"': 0},
+        ),
+    ]
+    cases = [
+        {
+            "expr": filled(query_of(title), {"$instance": instance, "$__rate_interval": "4m"}),
+            "eval_time": "5m",
+            "exp_samples": [{"labels": f"{{{key}}}", "value": n} for key, n in samples.items()],
+        }
+        for title, instance, samples in expected
+    ]
+    inputs = [{"series": f"countermon_{name}", "values": values} for name, values in series.items()]
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": cases}
+    (tmp_path / "test.yml").write_text(yaml.safe_dump({"tests": [test]}))
+    subprocess.run([needs.program("promtool"), "test", "rules", tmp_path / "test.yml"], check=True)
+
+
+def test_no_panels_overlap():
+    cells = [
+        (x, y)
+        for box in (panel["gridPos"] for panel in DASHBOARD["panels"])
+        for x in range(box["x"], box["x"] + box["w"])
+        for y in range(box["y"], box["y"] + box["h"])
+    ]
+    assert len(cells) == len(set(cells))
 
 
 def check_rules(prometheus):
