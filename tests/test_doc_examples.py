@@ -46,7 +46,7 @@ FUNCTIONS = """
 countermon() {
     case $1 in
         check) set -- check --config.file="$CONFIG" --duration=100ms "${@:2}" ;;
-        survey | usage | statement | events | backup | snmp-pass)
+        top | survey | usage | statement | events | backup | snmp-pass)
             set -- "$1" --config.file="$CONFIG" "${@:2}" ;;
     esac
     "$PYTHON" -m countermon "$@"

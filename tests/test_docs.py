@@ -23,6 +23,7 @@ PAGE_OF_COMMAND = {
     "statement": "statement",
     "events": "billing",
     "backup": "billing",
+    "top": "top",
     "snmp-pass": "existing-graphs",
     "check-config": "configuration",
 }

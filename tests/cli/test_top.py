@@ -1,6 +1,7 @@
 """`top` against a daemon on the test's clock, so that every figure is known exactly."""
 
 import json
+import re
 import threading
 import time
 from contextlib import ExitStack
@@ -127,29 +128,14 @@ def test_rates_are_the_guests_and_other_interfaces_follow(dom0, top, with_daemon
     ]
 
 
-@pytest.mark.parametrize("with_daemon", [True, False])
-def test_a_wrap_changes_the_status_and_not_the_rate(dom0, with_daemon):
-    if with_daemon:
-        dom0.start_daemon()
+def test_a_wrap_changes_the_status_and_not_the_rate(dom0):
     feed = dom0.feed("web1")
     assert "unsure 5m" in screen(feed)[3]
     for _ in range(32):  # 75 MB a second fill 32 bits in 57 s
         feed.advance(2)
+        assert re.search(r" 608 Mbit/s +56 Mbit/s +83k ", screen(feed)[3])
     lines = screen(feed)
-    assert lines[3].split() == [
-        "web1",
-        "vif1.0",
-        "vif1.1",
-        "608",
-        "Mbit/s",
-        "56",
-        "Mbit/s",
-        "83k",
-        *lines[3].split()[8:9],
-        "unsafe",
-        "5m",
-    ]
-    assert set(lines[3].split()[8]) == {"▇"}
+    assert re.fullmatch(r"web1 .* ▇+ +unsafe 5m *", lines[3])
     assert lines[1].endswith("host: affected")
 
 

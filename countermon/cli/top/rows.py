@@ -9,6 +9,7 @@ from countermon.cli.top.trends import Trend
 from countermon.cli.top.usage import Cycle
 from countermon.config.model import LOCAL
 from countermon.core.reading import RX, TX
+from countermon.guests.names import vif_of
 from countermon.report.model import STATUSES, DaemonDetails, Finding, InterfaceReport, Status
 from countermon.text import printable
 
@@ -59,9 +60,9 @@ def interface_row(report: InterfaceReport, trend: Trend, polled_at: float, old: 
     def rate(side: int) -> Rate:
         counter = report.counters[side]
         known = report.watched_seconds and counter.observed_max is not None
-        return Rate(counter.bytes_per_second if known else None, trend.packets_per_second(side))
+        return Rate(counter.bytes_per_second if known else None, trend.packets[side].per_second)
 
-    uplink = getattr(details, "uplink", False) or not (report.guest or details.netback)
+    uplink = details.uplink or not (report.guest or details.netback or vif_of(report.device))
     return Row(
         name=details.guest_name or report.guest or report.device,
         guest=report.guest,
