@@ -1,6 +1,6 @@
 """What an open `countermon top` adds to dom0's load, on real interfaces.
 
-    python -m bench.top [--interfaces 100 1000] [--seconds 300]
+    python -m bench.top [--interfaces 1000] [--seconds 320]
 
 Needs root and tmux. Two daemons run side by side, and `top` asks one of them, so the difference is
 what it costs the daemon, the child process for usage included. A second `top` has no daemon.
@@ -23,7 +23,8 @@ from tests.rigs.processes import eventually, fetch, running
 from tests.rigs.tmux import terminal
 
 ALONE, ASKED, NOBODY = 19232, 19233, 19234
-USAGE_SECONDS = 300
+WINDOW_SECONDS = 320
+"""Holds one request for usage."""
 
 
 def with_children(pid: int) -> float:
@@ -71,8 +72,8 @@ def measure(interfaces: int, seconds: int) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--interfaces", type=int, nargs="+", default=[100, 1000])
-    parser.add_argument("--seconds", type=int, default=USAGE_SECONDS + 20)
+    parser.add_argument("--interfaces", type=int, nargs="+", default=[1000])
+    parser.add_argument("--seconds", type=int, default=WINDOW_SECONDS)
     args = parser.parse_args()
     if os.geteuid() or not all(map(shutil.which, ("ip", "tmux"))):
         print("This needs root, ip and tmux.", file=sys.stderr)

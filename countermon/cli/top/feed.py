@@ -21,6 +21,9 @@ REFRESH_SECONDS = 2
 INTERFACES_PER_SECOND = 100
 """A report costs CPU for each interface, so a large host is asked less often."""
 
+RETRY_NS = 60 * SECOND_NS
+"""For a daemon that could not be used from the start. A try can hold up our polls for seconds."""
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Snapshot:
@@ -44,12 +47,12 @@ class Feed:
         self._trends: dict[tuple[object, ...], Trend] = {}
         self._kernel: KernelReader | None = None
         self._daemon_unused: list[str] = []  # why, if there is one
-        self._read_ns = now_ns()
+        self._next_try_ns = 0
         report = self._ask(names) if needs_daemon else self._try_daemon()
         if report is None:
             self._kernel = KernelReader(config, names)
             report = self._report(names)
-        self.snapshot = self._snapshot(report)
+        self._read_ns, self.snapshot = now_ns(), self._snapshot(report)
         for name in set(names) - daemon.names_of(report.interfaces):
             raise unknown_name(name, daemon.names_of(self._report(()).interfaces))
         if not self._kernel:
@@ -64,7 +67,7 @@ class Feed:
         _sleep_until(due_ns)
         self._read_ns, before = now_ns(), self.snapshot
         if self._kernel and (report := self._try_daemon()):
-            self._kernel, self._trends, self._daemon_unused = None, {}, []
+            self._kernel, self._trends = None, {}
         else:
             try:
                 report = self._report(self._names)
@@ -82,6 +85,8 @@ class Feed:
         return self._kernel.report(names, DEFAULT_INTERVAL_NS) if self._kernel else self._ask(names)
 
     def _try_daemon(self) -> DaemonReport | None:
+        if now_ns() < self._next_try_ns:
+            return None
         self._daemon_unused = []
         try:
             report = self._ask(self._names)
@@ -91,6 +96,7 @@ class Feed:
             return None
         except UserError as error:
             self._daemon_unused = [f"The daemon is not used: {error}"]
+            self._next_try_ns = now_ns() + RETRY_NS
             return None
         return report
 

@@ -163,7 +163,7 @@ class Table:
         return shown(f"{row.devices[0]} {row.title}" if both else row.title)
 
     def _name_cell(self, row: Row) -> tuple[str, str]:
-        return self._name(row), "blue" if row.uplink else "bold" if row.guest else ""
+        return self._name(row), "bright_blue" if row.uplink else "bold" if row.guest else ""
 
     def _usage_cell(self, row: Row) -> tuple[str, str]:
         cycle = self._cycle(row)
