@@ -15,6 +15,7 @@ from tests.rigs import needs
 from tests.rigs.container import Container
 from tests.rigs.processes import free_port
 from tests.rigs.snmpd import V3, Snmpd
+from tests.rigs.tmux import terminal
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -62,6 +63,14 @@ def test_run_and_check_work_on_glibc_2_17(old_root):
 def test_each_command_loads_on_glibc_2_17(old_root, command):
     shown = subprocess.check_output([*chrooted(old_root), command, "--help"], text=True)
     assert shown.startswith(f"usage: countermon {command}")
+
+
+def test_top_draws_on_glibc_2_17(old_root, tmp_path):
+    with terminal(tmp_path) as pane:
+        pane.start(*chrooted(old_root), "top", "lo", f"--web.listen-address=:{free_port()}")
+        pane.wait("bit/s")
+        pane.press("?")
+        pane.wait("Reverse the order")
 
 
 def test_every_native_module_loads_on_glibc_2_17(old_root):
