@@ -1,6 +1,6 @@
 """What an open `countermon top` adds to dom0's load, on real interfaces.
 
-    python -m bench.top [--interfaces 1000] [--seconds 320]
+    python -m bench.top [--interfaces 1000] [--seconds 320] [--warm-up 0]
 
 Needs root and tmux. Two daemons run side by side, and `top` asks one of them, so the difference is
 what it costs the daemon, the child process for usage included. A second `top` has no daemon.
@@ -32,7 +32,7 @@ def with_children(pid: int) -> float:
     return cpu_seconds(pid) + sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(interfaces: int, seconds: int) -> None:
+def measure(interfaces: int, seconds: int, warm_up: int) -> None:
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         folder = Path(scratch)
         namespace = stack.enter_context(dom0(interfaces, interfaces, folder / "mapping"))
@@ -60,6 +60,7 @@ def measure(interfaces: int, seconds: int) -> None:
             pane.start(*command("top", port))
             pane.wait(sign)
             pids[name] = pane.job
+        time.sleep(warm_up)
         before, started = {name: with_children(pid) for name, pid in pids.items()}, time.monotonic()
         time.sleep(seconds)
         elapsed = time.monotonic() - started
@@ -74,12 +75,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--interfaces", type=int, nargs="+", default=[1000])
     parser.add_argument("--seconds", type=int, default=WINDOW_SECONDS)
+    parser.add_argument("--warm-up", type=int, default=0, help="1200 s fill the rate history")
     args = parser.parse_args()
     if os.geteuid() or not all(map(shutil.which, ("ip", "tmux"))):
         print("This needs root, ip and tmux.", file=sys.stderr)
         return 1
     for interfaces in args.interfaces:
-        measure(interfaces, args.seconds)
+        measure(interfaces, args.seconds, args.warm_up)
     return 0
 
 

@@ -3,9 +3,9 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from operator import sub
 
-from countermon.core.rates import Mark, new_rates
+from countermon.core.rates import WHOLE_WINDOW, Mark
 from countermon.core.reading import SECOND_NS, SIDES
 
 STEP_NS = 20 * SECOND_NS
@@ -50,27 +50,55 @@ class RateHistory:
                 moved = marks[column - _WIDTH] - before - outside * (after - before)
                 yield moved * SECOND_NS / window_ns
 
-    def _until(self, latest: Mark) -> list[Mark]:
-        numbers = map(int, self._marks)
-        marks: list[Mark] = list(zip(numbers, numbers, numbers, strict=True))
+    # A report calls the rest for every interface, so they work by column.
+
+    def _until(self, latest: Mark) -> list[list[float]]:
+        """The times, and each side's bytes by then."""
+        marks = self._marks.tolist()
         # A last step of a moment would make a burst look like a lasting rate.
-        while len(marks) > 1 and latest[0] - marks[-1][0] < STEP_NS / 2:
-            marks.pop()
-        return [*marks, latest] if marks and latest[0] > marks[-1][0] else marks
+        while len(marks) > _WIDTH and latest[0] - marks[-_WIDTH] < STEP_NS / 2:
+            del marks[-_WIDTH:]
+        if marks and latest[0] > marks[-_WIDTH]:
+            marks += latest
+        return [marks[column::_WIDTH] for column in range(_WIDTH)]
 
     def rates(self, latest: Mark) -> list[int]:
         """Bytes per second, both ways together, for each step up to `latest`."""
         rates: list[int] = []
-        for early, late in pairwise(self._until(latest)):
-            elapsed_ns = late[0] - early[0]
-            rate = round((sum(late[1:]) - sum(early[1:])) * SECOND_NS / elapsed_ns)
-            rates += [rate] * min(max(round(elapsed_ns / STEP_NS), 1), POINTS)
+        for elapsed_ns, rx, tx in zip(*map(_steps, self._until(latest)), strict=True):
+            rate = round((rx + tx) * SECOND_NS / elapsed_ns)
+            if elapsed_ns < 1.5 * STEP_NS:
+                rates.append(rate)
+            else:
+                rates += [rate] * min(round(elapsed_ns / STEP_NS), POINTS)
         return rates[-POINTS:]
 
     def peaks(self, latest: Mark, window_ns: int) -> tuple[float, float]:
-        """Each side's highest mean rate over a window."""
-        marks = self._until(latest) or [latest]
-        rates = new_rates(marks[0][0], window_ns, None)
-        for early, late in pairwise(marks):
-            rates.add(early[0], late[0], late[1] - early[1], late[2] - early[2])
-        return rates.peaks(latest[0])
+        """Each side's highest mean rate over a window that ends at a mark, as in `Rates`."""
+        times, rx, tx = self._until(latest)
+        if times and 0 < (seen_ns := latest[0] - times[0]) < window_ns:
+            return (rx[-1] - rx[0]) * SECOND_NS / seen_ns, (tx[-1] - tx[0]) * SECOND_NS / seen_ns
+        rx_peak = tx_peak = 0.0
+        first = 0  # the mark at the window's start, or just before it
+        for last in range(1, len(times)):
+            length_ns = times[last] - times[last - 1]
+            if length_ns >= WHOLE_WINDOW * window_ns:
+                rx_bytes, tx_bytes, first = rx[last] - rx[last - 1], tx[last] - tx[last - 1], last
+            else:
+                length_ns, start_ns = window_ns, times[last] - window_ns
+                while times[first + 1] <= start_ns:
+                    first += 1
+                rx_bytes, tx_bytes = rx[last] - rx[first], tx[last] - tx[first]
+                if start_ns > times[first]:
+                    outside = (start_ns - times[first]) / (times[first + 1] - times[first])
+                    rx_bytes -= outside * (rx[first + 1] - rx[first])
+                    tx_bytes -= outside * (tx[first + 1] - tx[first])
+            if rx_bytes / length_ns > rx_peak:
+                rx_peak = rx_bytes / length_ns
+            if tx_bytes / length_ns > tx_peak:
+                tx_peak = tx_bytes / length_ns
+        return rx_peak * SECOND_NS, tx_peak * SECOND_NS
+
+
+def _steps(column: list[float]) -> Iterator[float]:
+    return map(sub, column[1:], column)

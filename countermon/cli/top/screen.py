@@ -9,7 +9,7 @@ from rich.text import Text
 
 from countermon.cli.top import summary
 from countermon.cli.top.feed import Snapshot
-from countermon.cli.top.table import Table, shown
+from countermon.cli.top.table import Table, shown, status_word
 from countermon.cli.top.usage import Cycle
 from countermon.cli.top.view import View
 from countermon.units import format_duration
@@ -47,6 +47,7 @@ class Screen:
     def __init__(self, console: Console, view: View) -> None:
         self._console, self._view = console, view
         self._table: tuple[tuple[object, ...], Table] | None = None  # with what it was made for
+        self._rows: tuple[object, list[Text]] = None, []  # the same
 
     def lines(
         self,
@@ -99,7 +100,11 @@ class Screen:
         heading = table.heading(view.sort, view.reverse)
         heading.truncate(width, overflow="crop", pad=True)
         heading.stylize("reverse")
-        lines = table.lines(view.page(room), view.marked_row)
+        page = view.page(room)
+        wanted = (table, page, view.marked_row, [status_word(row) for row in page])
+        if wanted != self._rows[0]:  # mostly, only the clock has moved
+            self._rows = wanted, table.lines(page, view.marked_row)
+        lines = self._rows[1]
         if not lines:
             return [heading, Text("Nothing matches." if view.filter else "No interfaces.", "dim")]
         return [heading, *lines]
