@@ -98,12 +98,22 @@ def _report(target: Target, interface: Interface, interval_ns: int | None) -> In
         guest_uuid=owner.uuid if owner else None,
         nic=owner.nic if owner else None,
         uplink=bool(owner and owner.uplink),
+        rates_known=_has_counted_a_step(target, interface),
         history=interface.history.rates(latest),
         history_step_seconds=rate_history.STEP_NS // SECOND_NS,
         burst_safe_interval_seconds=in_bursts,
     )
     report.details.advised_interval_seconds = advised_interval_seconds(report)
     return report
+
+
+def _has_counted_a_step(target: Target, interface: Interface) -> bool:
+    """A second reading may be yet to come, or wait to be judged, as a first wrap does."""
+    state, schedule = interface.tracker.state, target.schedule
+    started_ns = state.rates.started_ns
+    # A tracker is not told of each poll at which its counters stood still.
+    stood = not state.waiting and (schedule.stood_ns or 0) - started_ns > schedule.duration_ns
+    return state.time_ns > started_ns or stood
 
 
 def totals_report(target: Target) -> TotalsReport:

@@ -84,6 +84,7 @@ class DaemonDetails:
     guest_uuid: str | None
     nic: str | None = None
     uplink: bool = False
+    rates_known: bool = True
     history: list[int]
     history_step_seconds: int
     burst_safe_interval_seconds: float | None = None

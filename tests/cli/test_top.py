@@ -139,6 +139,40 @@ def test_a_wrap_changes_the_status_and_not_the_rate(dom0):
     assert lines[1].endswith("host: affected")
 
 
+def test_a_rate_that_is_not_known_is_not_shown_as_zero_or_as_a_part(dom0):
+    dom0.run(57)  # vif1.0 wraps in the next second
+    feed = Feed(dom0.rig.config, ["web1"], None, needs_daemon=False)
+    for _ in range(2):
+        (row,) = feed.snapshot.guests
+        assert (row.sent, row.both, row.graph[-1]) == ((None, None), (None, None), None)
+        assert screen(feed)[1].startswith("1 guest named  ")
+        feed.advance(2)
+
+
+def test_once_waits_for_a_first_wrap_to_be_judged(dom0, top):
+    dom0.run(57)
+    first = json.loads(top("--json")[1])["rows"][0]
+    assert (first["name"], first["sent_bytes_per_second"]) == ("web1", 76_000_000)
+
+
+def test_packets_are_right_or_unknown_while_the_daemon_judges_a_wrap(dom0):
+    dom0.start_daemon()
+    dom0.run(48)
+    assert dom0.feed("web1").snapshot.guests[0].both == (83_000_000, None)
+
+
+def test_the_worst_verdict_is_shown_at_any_width(dom0):
+    feed = dom0.feed()
+    (host,) = feed.snapshot.hosts
+    hosts = [replace(host, verdict=each) for each in ("healthy", "unknown", "affected", "suspect")]
+    feed.snapshot = replace(feed.snapshot, hosts=hosts)
+    assert re.fullmatch(
+        "3 guests: sent 664 Mbit/s, received 136 Mbit/s +hosts: 1 of 4 affected", screen(feed)[1]
+    )
+    for width in range(23, 100):
+        assert screen(feed, width=width)[1].endswith("hosts: 1 of 4 affected")
+
+
 def test_names_choose_and_an_unknown_one_is_an_error(dom0, top):
     dom0.start_daemon()
     _, out, err = top("--once", "--sort=name", "vif1.1", "数据库")

@@ -4,7 +4,7 @@ from itertools import accumulate
 
 from hypothesis import given
 from hypothesis import strategies as st
-from pytest import approx
+from pytest import approx, mark
 
 from countermon.core.rates import new_rates
 from countermon.daemon.rate_history import RateHistory
@@ -18,8 +18,8 @@ def history_of(steps):
     seconds, rx, tx = (list(accumulate(column, initial=0)) for column in zip(*steps, strict=True))
     *marks, latest = zip([each * SECOND for each in seconds], rx, tx, strict=True)
     history = RateHistory()
-    for mark in marks:
-        history.add(*mark)
+    for each in marks:
+        history.add(*each)
     return history, latest
 
 
@@ -32,6 +32,15 @@ def test_a_burst_is_spread_over_the_window():
 def test_less_than_a_window_gives_the_mean_of_it_all():
     history, latest = history_of([(20, 4200, 0), (400, 0, 840)])
     assert history.peaks(latest, 600 * SECOND) == approx((10, 2))
+
+
+@mark.parametrize("window", [900, 3600])
+def test_a_long_window_holds_a_whole_burst_and_no_more(window):
+    """The second burst begins just as a window that holds all of the first has ended."""
+    burst, step = [(20, window * 1000, 0)], (window - 20) // 20
+    quiet = [(step, 0, 1)] * 20
+    history, latest = history_of(burst + quiet + burst + quiet[:3])
+    assert history.peaks(latest, window * SECOND)[0] == approx(1000)
 
 
 @given(STEPS, st.sampled_from([5, 22, 60, 300]))

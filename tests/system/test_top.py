@@ -86,7 +86,7 @@ def test_a_plain_user_with_no_daemon_sees_who_sends(tmp_path):
         for device in ("vif1.0", "vif2.0"):
             host.add(device)
         pane.start(*host.dom0.prefix, *as_nobody, *COUNTERMON, "top", "--refresh=200ms")
-        pane.wait("reads the kernel")
+        pane.wait(lambda lines: re.search(" 0 bit/s +0 bit/s", row(lines, "vif1.0")))
         host.send("vif2.0", 50_000_000)
         busy = r"vif2\.0 .* [\d.]+ [MG]bit/s +[\d.]+ [kM]?bit/s"
         lines = pane.wait(lambda lines: re.match(busy, lines[3]))

@@ -33,6 +33,7 @@ class Snapshot:
     troubles: Sequence[str]
     refresh_seconds: float
     from_daemon: bool
+    by_names: bool  # the rows are only those that were named
     daemon_lost: str | None = None  # why; the rows are then those of its last answer
 
 
@@ -123,6 +124,7 @@ class Feed:
             troubles=self._daemon_unused + troubles,
             refresh_seconds=refresh,
             from_daemon=not self._kernel,
+            by_names=bool(self._names),
         )
 
     def _follow(

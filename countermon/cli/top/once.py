@@ -11,17 +11,24 @@ from countermon.cli.top.feed import REFRESH_SECONDS, Feed
 from countermon.cli.top.rows import Row, guests_first, ranked
 from countermon.cli.top.table import Table
 from countermon.cli.top.usage import Cycle
+from countermon.core.explanations import MOST_WAITING
 from countermon.errors import UserError
 from countermon.report.model import SCHEMA, json_fields
 
 log = logging.getLogger(__name__)
 
 USAGE_SECONDS = 20
+MOST_EXTRA_SECONDS = MOST_WAITING + 1
+"""The busiest guest is the likeliest to wrap at once, and a first wrap waits to be judged."""
 
 
 def show(feed: Feed, sort: str, as_json: bool) -> None:
     answered = feed.usage.wait(USAGE_SECONDS)
     feed.advance(feed.chosen_refresh or REFRESH_SECONDS)  # a rate takes two readings
+    for _ in range(MOST_EXTRA_SECONDS):
+        if feed.snapshot.daemon_lost or not any(row.awaits_rates for row in feed.snapshot.guests):
+            break
+        feed.advance(1)
     snapshot, usage = feed.snapshot, feed.usage.by_guest
     if snapshot.daemon_lost:
         raise UserError(snapshot.daemon_lost)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from countermon.cli.top.trends import Trend
+from countermon.cli.top.trends import Trend, has_rates
 from countermon.cli.top.usage import Cycle
 from countermon.config.model import LOCAL
 from countermon.core.reading import RX, TX
@@ -17,6 +17,9 @@ from countermon.text import printable
 class Rate(NamedTuple):
     bytes_per_second: float | None  # None until there are two readings, or if the source lacks it
     packets_per_second: float | None
+
+
+UNKNOWN = Rate(None, None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +37,7 @@ class Row:
     findings: Sequence[Finding]  # those that are not `ok`, worst first
     polled_at: float  # Unix time
     old: bool
+    awaits_rates: bool  # they are soon to come
 
     @property
     def key(self) -> tuple[str, str]:
@@ -45,7 +49,8 @@ class Row:
 
     @property
     def both(self) -> Rate:
-        return _total([self.sent, self.received])
+        """Of the directions that the source has."""
+        return _total([rate for rate in (self.sent, self.received) if rate != UNKNOWN] or [UNKNOWN])
 
     def matches(self, words: Iterable[str], status_word: str) -> bool:
         known_as = (self.title, self.guest, self.uuid, *self.devices, self.status, status_word)
@@ -59,8 +64,9 @@ def interface_row(report: InterfaceReport, trend: Trend, polled_at: float, old: 
 
     def rate(side: int) -> Rate:
         counter = report.counters[side]
-        known = report.watched_seconds and counter.observed_max is not None
-        return Rate(counter.bytes_per_second if known else None, trend.packets[side].per_second)
+        if not has_rates(report) or counter.observed_max is None:
+            return UNKNOWN
+        return Rate(counter.bytes_per_second, trend.packets[side].per_second)
 
     uplink = details.uplink or not (report.guest or details.netback or vif_of(report.device))
     return Row(
@@ -77,6 +83,7 @@ def interface_row(report: InterfaceReport, trend: Trend, polled_at: float, old: 
         findings=_worst_first(report.findings),
         polled_at=polled_at,
         old=old,
+        awaits_rates=not (old or has_rates(report)),
     )
 
 
@@ -92,7 +99,8 @@ def _joined(nics: Sequence[Row]) -> Row:
     first = nics[0]
     if len(nics) == 1:
         return first
-    points = zip_longest(*(reversed(nic.graph) for nic in nics))
+    # Before a NIC's graph begins, the NIC was not there.
+    points = zip_longest(*(reversed(nic.graph) for nic in nics), fillvalue=0)
     return Row(
         name=first.name,
         guest=first.guest,
@@ -102,7 +110,7 @@ def _joined(nics: Sequence[Row]) -> Row:
         uplink=all(nic.uplink for nic in nics),
         sent=_total([nic.sent for nic in nics]),
         received=_total([nic.received for nic in nics]),
-        graph=[_sum_of_known(point) for point in points][::-1],
+        graph=[_sum(point) for point in points][::-1],
         status=max((nic.status for nic in nics), key=STATUSES.index),
         findings=_worst_first(
             Finding(each.code, each.status, f"{nic.devices[0]} {each.message}")
@@ -111,16 +119,17 @@ def _joined(nics: Sequence[Row]) -> Row:
         ),
         polled_at=first.polled_at,
         old=first.old,
+        awaits_rates=any(nic.awaits_rates for nic in nics),
     )
 
 
 def _total(rates: Sequence[Rate]) -> Rate:
-    return Rate(*map(_sum_of_known, zip(*rates, strict=True)))
+    return Rate(*map(_sum, zip(*rates, strict=True)))
 
 
-def _sum_of_known(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None
+def _sum(parts: Sequence[float | None]) -> float | None:
+    """Unknown if a part is, since that part may be nearly all of it."""
+    return None if None in parts else round(sum(filter(None, parts)), 2)
 
 
 def _worst_first(findings: Iterable[Finding]) -> list[Finding]:

@@ -63,7 +63,7 @@ class Screen:
             body = [Text(line) for line in ("", *HELP.splitlines())]
             foot = [_keys({"Any key": "goes back"})]
         else:
-            head += [_ends(Text(summary.traffic(snapshot)), _verdicts(snapshot), width)] * roomy
+            head += [_summary(snapshot, width)] * roomy
             head += self._wrapped(notes, width, most=max(height // 6, 1))
             room = max(height - len(head) - (FOOT_LINES if roomy else 1) - 1, 1)
             body = self._body(snapshot, usage, width, room)
@@ -136,10 +136,13 @@ class Screen:
         return lines[:most]
 
 
-def _verdicts(snapshot: Snapshot) -> Text:
+def _summary(snapshot: Snapshot, width: int) -> Text:
+    """The verdict is the last to go."""
     found = {host.verdict for host in snapshot.hosts}
     style = "bold red" if "affected" in found else "yellow" if "suspect" in found else "dim"
-    return Text(summary.verdicts(snapshot), style)
+    verdict = Text(summary.verdict(snapshot), style)
+    fitting = (each for each in summary.traffic(snapshot) if len(each) + len(verdict) < width)
+    return _ends(Text(next(fitting, "")), verdict, max(width, len(verdict) + 1))
 
 
 def _keys(keys: Mapping[str, str]) -> Text:

@@ -6,29 +6,40 @@ from countermon.cli.top.feed import Snapshot
 from countermon.cli.top.rows import Row
 from countermon.cli.top.usage import Cycle
 from countermon.config.model import LOCAL
-from countermon.report.model import VERDICTS
 from countermon.units import format_bytes, format_rate
 
+WORST_FIRST = ("affected", "suspect", "unknown", "healthy")
 
-def traffic(snapshot: Snapshot) -> str:
-    """Of this host alone, since a target may be this host again, or the switch behind it."""
+
+def traffic(snapshot: Snapshot) -> list[str]:
+    """Of this host alone, since a target may be this host again, or the switch behind it.
+
+    Each wording is shorter than the one before.
+    """
     here = [row for row in snapshot.guests if row.target == LOCAL and not row.uplink]
     if not here:
-        return "No guest here"
-    sent = sum(row.sent.bytes_per_second or 0 for row in here)
-    received = sum(row.received.bytes_per_second or 0 for row in here)
+        return [] if snapshot.by_names else ["No guest here"]
     guests = "1 guest" if len(here) == 1 else f"{len(here)} guests"
-    if all(row.both.bytes_per_second is None for row in here):
-        return f"{guests} here"
+    which = f"{guests} {'named' if snapshot.by_names else 'here'}"
+    if any(row.both.bytes_per_second is None for row in here):
+        return [which]
+    sent = format_rate(sum(row.sent.bytes_per_second or 0 for row in here))
+    received = format_rate(sum(row.received.bytes_per_second or 0 for row in here))
     verbs = ("last sent", "received") if here[0].old else ("sending", "receiving")
-    return f"{guests} here, {verbs[0]} {format_rate(sent)} and {verbs[1]} {format_rate(received)}"
+    return [
+        f"{which}, {verbs[0]} {sent} and {verbs[1]} {received}",
+        f"{guests}: sent {sent}, received {received}",
+        which,
+    ]
 
 
-def verdicts(snapshot: Snapshot) -> str:
-    counts = Counter(host.verdict for host in snapshot.hosts)
-    if len(snapshot.hosts) == 1:
-        return f"host: {snapshot.hosts[0].verdict}"
-    return "hosts: " + (", ".join(f"{counts[v]} {v}" for v in VERDICTS if counts[v]) or "none")
+def verdict(snapshot: Snapshot) -> str:
+    """Of several hosts, the worst."""
+    counts, hosts = Counter(host.verdict for host in snapshot.hosts), len(snapshot.hosts)
+    worst = next((each for each in WORST_FIRST if counts[each]), "")
+    if hosts > 1:
+        return f"hosts: {counts[worst]} of {hosts} {worst}"
+    return worst and f"host: {worst}"
 
 
 def about(row: Row, cycle: Cycle | None) -> str:

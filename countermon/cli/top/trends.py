@@ -41,7 +41,7 @@ class _PacketRate:
         if octets := mark.octets - marks[0].octets:
             packets = mark.packets - marks[0].packets
             self.per_second = round(counter.bytes_per_second * packets / octets, 2)
-        elif watched_seconds and not counter.bytes_per_second:
+        elif not counter.bytes_per_second:
             self.per_second = 0
 
 
@@ -53,9 +53,13 @@ class Trend:
     def add(self, report: InterfaceReport, is_fresh: bool) -> None:
         """One point of the graph. It is blank if the report is old."""
         rate = sum(counter.bytes_per_second for counter in report.counters)
-        self.graph.append(rate if is_fresh and report.watched_seconds else None)
+        self.graph.append(rate if is_fresh and has_rates(report) else None)
         for packets, counter in zip(self.packets, report.counters, strict=True):
             packets.add(counter, report.watched_seconds)
+
+
+def has_rates(report: InterfaceReport) -> bool:
+    return isinstance(report.details, DaemonDetails) and report.details.rates_known
 
 
 def _earlier_rates(report: InterfaceReport, step_seconds: float) -> list[float | None]:
