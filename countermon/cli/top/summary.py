@@ -6,9 +6,10 @@ from countermon.cli.top.feed import Snapshot
 from countermon.cli.top.rows import Row
 from countermon.cli.top.usage import Cycle
 from countermon.config.model import LOCAL
+from countermon.report.model import Verdict
 from countermon.units import format_bytes, format_rate
 
-WORST_FIRST = ("affected", "suspect", "unknown", "healthy")
+WORST_FIRST: tuple[Verdict, ...] = ("affected", "suspect", "unknown", "healthy")
 
 
 def traffic(snapshot: Snapshot) -> list[str]:
@@ -36,10 +37,10 @@ def traffic(snapshot: Snapshot) -> list[str]:
 def verdict(snapshot: Snapshot) -> str:
     """Of several hosts, the worst."""
     counts, hosts = Counter(host.verdict for host in snapshot.hosts), len(snapshot.hosts)
-    worst = next((each for each in WORST_FIRST if counts[each]), "")
-    if hosts > 1:
-        return f"hosts: {counts[worst]} of {hosts} {worst}"
-    return worst and f"host: {worst}"
+    if not hosts:
+        return ""
+    worst = min(counts, key=WORST_FIRST.index)
+    return f"hosts: {counts[worst]} of {hosts} {worst}" if hosts > 1 else f"host: {worst}"
 
 
 def about(row: Row, cycle: Cycle | None) -> str:
