@@ -20,6 +20,7 @@ SINCE = {
     233: "RestrictNamespaces",
     235: "LockPersonality StateDirectory StateDirectoryMode",
     242: "ProtectHostname RestrictSUIDSGID",
+    243: "OOMPolicy",
     244: "ProtectKernelLogs",
     245: "ProtectClock",
     247: "ProtectProc",

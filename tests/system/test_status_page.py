@@ -83,6 +83,7 @@ def entry(device, guest, rate=0, status="ok", code=None, bits=None, **more):
         "status": status,
         "findings": [{"code": code, "status": status, "message": HOSTILE}] if code else [],
         "history": [rate] * 60,
+        "rates_known": True,
         "rx_bytes": counter,
         "tx_bytes": counter | {"bytes_per_second": rate / 50},
     } | more
@@ -115,7 +116,7 @@ def backend():
     busy = {"code": "unsafe_interval", "bits": 32, "advised_interval_seconds": 15}
     made.document = report(
         entry("vif10.0", "idle", bits=64),
-        entry("eth0", None, 5),
+        entry("eth0", None, 5, rates_known=False),
         entry("vif3.0", HOSTILE, 1000),
         entry("vif2.0", "db", 10**7, "warning", "near_limit", bits=32),
         entry("vif2.1", "db", 10**6),
@@ -166,7 +167,7 @@ def test_hosts_come_first_and_then_guests_in_their_own_directions(page, url):
     page.open(url)
     down, affected, suspect = page.texts("#hosts li")
     assert "xen3 cannot be polled" in down and "no reply" in down
-    assert "This host has 32-bit counters" in affected and "upgrade dom0" in affected
+    assert "This host has 32-bit counters" in affected and "Linux 4.10" in affected
     assert "xen2 may have" in suspect
     assert page.names() == ["web", "db", "transit", "far", HOSTILE, "idle"]
     assert page.first_row()[1:4] == ["critical", "600 Mbit/s", "12 Mbit/s"]
@@ -182,6 +183,7 @@ def test_interfaces_show_the_advised_interval_and_its_limit(page, url):
     assert page.first_row()[5:8] == ["web", "32 bits", "15 s limit 57.3 s"]
     page.click("#tabs a:last-child")
     eventually(lambda: page.names() == ["eth0"])
+    assert page.first_row()[2:4] == ["\N{EN DASH}"] * 2  # it has been read only once
 
 
 def test_the_view_follows_the_address_and_back_works(page, url):

@@ -142,13 +142,15 @@ class Reports:
 
     def __init__(self, folder, monkeypatch, size=2):
         self.started, self.go, self.path = [], threading.Event(), folder / "output"
+        self.outputs = []
         self.path.write_bytes(bytes(size))
         monkeypatch.setattr(report_queue, "run_report", self.run)
 
     def run(self, arguments, *_):
         self.started.append(arguments)
         self.go.wait()
-        return Output(self.path, 0, [])
+        self.outputs.append(output := Output(self.path, 0, []))
+        return output
 
 
 def test_two_run_at_once_some_wait_and_scrapes_go_on(server, tmp_path, monkeypatch):
@@ -186,6 +188,8 @@ def test_a_client_that_does_not_finish_gives_its_turn_back(server, tmp_path, mon
             client.recv(1)
             if how == "leaves midway":
                 client.close()
+        if how == "stalls":  # each piece sets its deadline anew, so the short one must stay
+            eventually(lambda: not any(output._free.alive for output in reports.outputs))
     assert get(server, "/api/v1/backup", method="HEAD").status == 200
     reports.go.clear()
     with ThreadPoolExecutor(2) as pool:

@@ -59,7 +59,10 @@ function liveTiles(entries, old, isGuest) {
   const when = old.has(target) ? judge.oldText(old.get(target)) : "now";
   const rates = isGuest
     ? { Sending: judge.rateOf(entries, 0), Receiving: judge.rateOf(entries, 1) }
-    : { "Host receives": rx.bytes_per_second, "Host transmits": tx.bytes_per_second };
+    : {
+        "Host receives": judge.rateNow(entries[0], rx),
+        "Host transmits": judge.rateNow(entries[0], tx),
+      };
   return Object.entries(rates).map(([title, rate]) => tile(title, format.rate(rate), when));
 }
 

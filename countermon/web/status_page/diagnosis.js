@@ -11,7 +11,7 @@ function figures(entry) {
   const inDoubt = counters.some((counter) => counter.total_max > counter.total);
   const rows = [
     ["Width", judge.width],
-    ["Now", (counter) => format.rate(counter.bytes_per_second)],
+    ["Now", (counter) => format.rate(judge.rateNow(entry, counter))],
     [
       `Peak over ${format.duration(entry.interval_seconds)}`,
       (counter) => format.rate(counter.peak_bytes_per_second),

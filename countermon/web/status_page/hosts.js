@@ -10,7 +10,7 @@ const ORDER = ["down", "affected", "suspect", "unknown", "healthy"];
 const VERDICTS = {
   affected: [
     "has 32-bit counters, so other tools can miscount its guests",
-    "Graph and bill from countermon, which corrects them, or upgrade dom0 to a 64-bit Linux 4.10 or later.",
+    "Graph and bill from countermon, which corrects them. A 64-bit dom0 with Linux 4.10 or later ends netback's fault.",
   ],
   suspect: [
     "may have 32-bit counters",

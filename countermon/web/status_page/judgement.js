@@ -75,8 +75,13 @@ export function bestView(entries, old) {
   return views.reduce((best, view) => (worth(view) > worth(best) ? view : best));
 }
 
-export const rateOf = (entries, side) =>
-  entries.reduce((sum, entry) => sum + (sides(entry)[side]?.bytes_per_second ?? 0), 0);
+/** Null until it has been read twice. */
+export const rateNow = (entry, counter) => (entry.rates_known ? counter.bytes_per_second : null);
+
+export function rateOf(entries, side) {
+  const rates = entries.map((entry) => rateNow(entry, sides(entry)[side]));
+  return rates.includes(null) ? null : rates.reduce((sum, rate) => sum + rate);
+}
 
 export function width(counter) {
   if (!counter?.width_bits) return "unknown";
