@@ -1,6 +1,6 @@
 """What an open status page costs dom0, and how quickly it answers, with 1000 guests.
 
-python -m bench.page_cost [--dir DIR] [--guests 1000] [--seconds 330]
+python -m bench.page_cost [--dir DIR] [--guests 1000] [--seconds 300]
 
 Needs root and Chromium. The daemon polls real vifs, a tenth of them busy, and its store has a month
 of each guest. Its CPU, with that of its reports, is taken with no page and then with one.
@@ -29,7 +29,7 @@ requestAnimationFrame(() => setTimeout(() => done(performance.now() - began)));"
 
 def fill_store(directory: Path, mapping: Path) -> None:
     now_ms = int(time.time() * 1000)
-    keys = [line.split()[5] for line in mapping.read_text().splitlines() if line.startswith("nic")]
+    keys = [line.split()[-1] for line in mapping.read_text().splitlines() if line.startswith("nic")]
     writer = StoreWriter(directory, "xen", 13)
     for start_ms in range(now_ms - 31 * DAY_MS, now_ms, DAY_MS):
         day = start_ms, start_ms + DAY_MS, DAY_MS, 10**10, 10**9, 0, 0, 0, 0
@@ -60,7 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dir")
     parser.add_argument("--guests", type=int, default=1000)
-    parser.add_argument("--seconds", type=float, default=330)
+    parser.add_argument("--seconds", type=float, default=300)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.dir) as name:
         folder = Path(name)
