@@ -101,8 +101,7 @@ class Guests:
 
     def other_names(self, sources: Sequence[Source], period: Period) -> list[str]:
         """Those under which these guests ran in the period, outside of these sources."""
-        own = set(sources)
-        others = [s for uuid in _uuids(sources) for s in self._by_uuid[uuid] if s not in own]
+        others = self._others_of_their_uuids(sources)
         # Whoever had the key only in another period is a stranger to this one.
         if others and (uuids := _uuids(self._were_there(sources, period))):
             others = [source for source in others if source.series.uuid.lower() in uuids]
@@ -110,8 +109,7 @@ class Guests:
 
     def keys_that_overlap(self, sources: Sequence[Source], period: Period) -> list[str]:
         """The keys of these guests, if another observer of their host had them under another."""
-        own = set(sources)
-        others = [s for uuid in _uuids(sources) for s in self._by_uuid[uuid] if s not in own]
+        others = self._others_of_their_uuids(sources)
         if not (others and may_overlap([*sources, *others])):
             return []
         pairs = product(self._were_there(sources, period), self._were_there(others, period))
@@ -123,6 +121,10 @@ class Guests:
             for source in (ours, theirs)
         }
         return sorted(keys)
+
+    def _others_of_their_uuids(self, sources: Sequence[Source]) -> list[Source]:
+        own = set(sources)
+        return [s for uuid in _uuids(sources) for s in self._by_uuid[uuid] if s not in own]
 
     def _bearers(self, sources: list[Source], period: Period) -> list[Source]:
         renamed = any(source.series.name != self.of[source].name for source in sources)

@@ -51,8 +51,8 @@ class Account:
         """The bytes that the guest has sent and received."""
         sent, received = self.former_sent, self.former_received
         for interface in self.interfaces:
-            more = _since_base(interface, interface.tracker.state.byte_totals)
-            sent, received = sent + more[0], received + more[1]
+            more_sent, more_received = _since_base(interface, interface.tracker.state.byte_totals)
+            sent, received = sent + more_sent, received + more_received
         return sent, received
 
 
