@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from countermon.core.physics import ETHERNET_FRAME_BYTES
 from countermon.core.traffic import SAME_SIZE, TrafficModel
 
 STEADY_STEPS = 6
@@ -33,6 +34,21 @@ MOST_OPEN = 64
 """Older open steps are given up. The upper bound still holds them."""
 
 
+def is_unsuspected(octets: int, packets: int, modulus: int, packet_bytes: float) -> bool:
+    """Nothing points to a hidden wrap, though there may be room for one.
+
+    The packets fill no wrap, at this size or as full frames. If larger ones did, the bytes would
+    be a remainder, and every other remainder is over half the modulus.
+    """
+    largest = max((1 + SAME_SIZE) * packet_bytes, ETHERNET_FRAME_BYTES)
+    return packets * largest <= modulus and 2 * octets < modulus
+
+
+def steady_size(traffic: TrafficModel) -> float:
+    """0 if there is none."""
+    return traffic.packet_bytes if traffic.same_size_steps >= STEADY_STEPS else 0.0
+
+
 class OpenStep(NamedTuple):
     """A step in which wraps may hide."""
 
@@ -47,6 +63,9 @@ class OpenStep(NamedTuple):
         wraps = round((self.packets * packet_bytes - self.octets) / self.modulus)
         return self.octets + min(max(wraps, 0), self.most_wraps) * self.modulus
 
+    def is_unsuspected(self, packet_bytes: float) -> bool:
+        return is_unsuspected(self.octets, self.packets, self.modulus, packet_bytes)
+
     def fits(self, packet_bytes: float) -> bool:
         expected = self.packets * packet_bytes
         return abs(self.octets_at(packet_bytes) - expected) < SAME_SIZE * expected
@@ -60,8 +79,7 @@ class Estimator:
 
     def add(self, step: OpenStep, traffic: TrafficModel) -> tuple[int, int]:
         """The bytes probably hidden in this step, and in earlier ones. `traffic` learns from it."""
-        steady = traffic.same_size_steps >= STEADY_STEPS
-        size = self.size_before or (traffic.packet_bytes if steady else 0.0)
+        size = self.size_before or steady_size(traffic)
         if size and step.fits(size):
             octets = step.octets_at(size)
             if octets == step.octets:  # the size is the same after the open steps as before
@@ -74,14 +92,15 @@ class Estimator:
             self.size_before = size
         else:
             self.size_before = 0.0
-        self.open = [*self.open[1 - MOST_OPEN :], step] if step.most_wraps else []
+        is_open = step.most_wraps and (self.open or not step.is_unsuspected(size))
+        self.open = [*self.open[1 - MOST_OPEN :], step] if is_open else []
         traffic.learn(step.octets, step.packets, step.elapsed_ns)
         return 0, self._search(traffic)
 
     def finish(self, traffic: TrafficModel) -> int:
         """No step follows. Gives the bytes probably hidden in the open ones."""
         steps, size = self.open, self.size_before
-        self.open, self.size_before = [], 0.0
+        self.open, self.size_before, self.unsearched = [], 0.0, 0
         if size and len(steps) > 1 and _chance(steps, size) <= CHANCE**4:
             return _put_back(steps, size, traffic)
         return 0
@@ -97,7 +116,7 @@ class Estimator:
 
     def _search(self, traffic: TrafficModel) -> int:
         """With no clean step to learn from, look for the one size that explains many steps."""
-        self.unsearched += 1
+        self.unsearched = self.unsearched + 1 if self.open else 0
         if len(self.open) < SEARCH_STEPS or self.unsearched < SEARCH_STEPS:
             return 0
         self.unsearched = 0
@@ -105,6 +124,8 @@ class Estimator:
         if not size or _score(recent, size) < SEARCH_SCORE:
             size = _common_size(recent)
         if not size:
+            if all(step.is_unsuspected(0) for step in recent):
+                self.open, self.size_before = [], 0.0
             return 0
         steps, self.open, self.size_before = self.open, [], 0.0
         while not all(step.fits(size) for step in steps[:-SEARCH_STEPS]):

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import compress, count, repeat
 from operator import lt, ne, not_, rshift, sub, truediv
 
-from countermon.core.estimate import STEADY_STEPS, Estimator
+from countermon.core.estimate import is_unsuspected, steady_size
 from countermon.core.evidence import SMALL_RISE, STALE_BYTES
 from countermon.core.explanations import CHANCE_BYTES
 from countermon.core.fast_path import nothing_in_doubt
@@ -34,7 +34,7 @@ from countermon.core.series import Series
 from countermon.core.settings import Settings
 from countermon.core.state import TrackerState
 from countermon.core.step import is_cached
-from countermon.core.traffic import BURST, SAME_SIZE
+from countermon.core.traffic import BURST
 from countermon.core.width import LASTING_SHORTAGE
 
 FEWEST_STEPS = 8
@@ -97,6 +97,7 @@ class _Steps:
             for value, column in zip(state.values, series.columns, strict=True)
         ]
         self.elapsed_ns = _rises(self.times_ns)
+        self.shortest_ns, self.longest_ns = min(self.elapsed_ns), max(self.elapsed_ns)
         self.falls: set[int] = set()
         minor = dict(enumerate(self.columns))
         for side in SIDES:
@@ -109,7 +110,7 @@ class _Steps:
                 self.count = _first(map(ne, sound, repeat(True)), self.count)
         rx, tx = (self.columns[BYTES + side] or [0] * len(self.times_ns) for side in SIDES)
         self.moved = list(map(ne, rx[1:], rx))
-        for step in compress(count(), map(ne, self.moved, repeat(True))):
+        for step in compress(count(), map(not_, self.moved)):
             self.moved[step] = tx[step] != tx[step + 1]
         self.since_ns = self._since_ns()
 
@@ -139,6 +140,9 @@ class _Side:
         self._wraps = sorted(step for step in steps.falls if self.gains[step] < 0)
         for step in self._wraps:
             self.gains[step] %= NARROW_MODULUS
+        # Where the extremes settle a question, no step needs a look of its own.
+        self._least_gain, self._most_gain = min(self.gains), max(self.gains)
+        self._fewest_packets, self._most_packets = min(self._packets), max(self._packets)
         self._learned = 0
         self._traffic = self._known.traffic
         self.unexpected: list[int] = []  # steps that would wait for one more reading
@@ -176,42 +180,43 @@ class _Side:
                 and (gain <= packets * LARGEST_PACKET_BYTES or not self._counts)
             )
 
-        # If the extremes fit each other, so does every step.
-        shortest_ns = min(times_ns)
-        if fits(max(gains), min(counts), shortest_ns) and fits(
-            min(gains), max(counts), shortest_ns
-        ):
+        extremes = (self._most_gain, self._fewest_packets), (self._least_gain, self._most_packets)
+        if all(fits(gain, packets, self._steps.shortest_ns) for gain, packets in extremes):
             return most
         return _first(map(not_, map(fits, gains, counts, times_ns)), most)
 
     def _room_for_wraps(self) -> list[int]:
         """How many could hide in each step, if it is plain."""
-        limit, bits = self._steps.state.limit, self._known.width.bits
-        elapsed_ns = self._steps.elapsed_ns
-        if not limit.bytes_in(max(elapsed_ns)) >> bits:
-            return [0] * len(elapsed_ns)
+        steps, limit, bits = self._steps, self._steps.state.limit, self._known.width.bits
+        if not limit.bytes_in(steps.longest_ns) >> bits:
+            return [0] * len(self.gains)
         rate = limit.bytes_per_second  # for `bytes_in`, with no call
-        room_in = {each: -(-rate * each // SECOND_NS) for each in set(elapsed_ns)}
-        rooms = list(map(room_in.__getitem__, elapsed_ns))
+        room_in = {each: -(-rate * each // SECOND_NS) for each in set(steps.elapsed_ns)}
+        rooms = map(room_in.__getitem__, steps.elapsed_ns)
+        if not self._counts or self._fewest_packets * LARGEST_PACKET_BYTES >= max(room_in.values()):
+            return list(map(rshift, map(sub, rooms, self.gains), repeat(bits)))
         skew = min(limit.bytes_in(SKEW_NS), MOST_SKEW_BYTES)
-        if self._counts and min(self._packets) * LARGEST_PACKET_BYTES < max(room_in.values()):
-            held = (packets * LARGEST_PACKET_BYTES + skew for packets in self._packets)
-            rooms = [a if a < b else b for a, b in zip(rooms, held, strict=True)]
-        return list(map(rshift, map(sub, rooms, self.gains), repeat(bits)))
+        return [
+            ((held if (held := packets * LARGEST_PACKET_BYTES + skew) < room else room) - gain)
+            >> bits
+            for room, gain, packets in zip(rooms, self.gains, self._packets, strict=True)
+        ]
 
-    def _nothing_to_estimate(self) -> bool:
-        """If the extremes show it, no step needs a look of its own."""
-        known, packets = self._known, self._packets
-        if not any(self.hidden) or not any(packets):
+    def _all_unsuspected(self) -> bool:
+        if not (self._most_packets and any(self.hidden)):
             return True
-        if max(packets) > UNSUSPECTED_PACKETS or max(self.gains) >= NARROW_MODULUS:
-            return False
-        if known.traffic.same_size_steps < STEADY_STEPS or known.estimator != Estimator():
-            return not known.width.narrow
         # The model's size is a mean of these, so it stays between them.
-        sizes = [known.traffic.packet_bytes]
-        sizes += map(truediv, compress(self.gains, packets), filter(None, packets))
-        return not known.width.narrow or max(sizes) < min(sizes) * (1 + 0.99 * SAME_SIZE)
+        sizes = map(truediv, compress(self.gains, self._packets), filter(None, self._packets))
+        size = max(self._known.traffic.packet_bytes, max(sizes))
+        return is_unsuspected(self._most_gain, self._most_packets, NARROW_MODULUS, size)
+
+    def _may_be_estimated(self, gain: int, packets: int) -> bool:
+        if packets > UNSUSPECTED_PACKETS or gain >= NARROW_MODULUS:
+            return True
+        size = steady_size(self._traffic)
+        if not self._known.width.narrow or (size and self._traffic.same_size(gain, packets)):
+            return False
+        return not is_unsuspected(gain, packets, NARROW_MODULUS, size)
 
     def learn_while_plain(self, most: int) -> int:
         """Let a copy of the traffic model learn from the plain steps. Gives their number."""
@@ -221,23 +226,18 @@ class _Side:
         learn, falls = traffic.learn, steps.falls
         wide = width.bits == WIDE_BITS and width.proven_wide
         large = UNREACHABLE_VALUE if wide else CHANCE_BYTES
-        narrow, may_estimate = width.narrow, self._known.estimator != Estimator()
         spans_ns = steps.elapsed_ns
         if steps.since_ns is not steps.times_ns:
             spans_ns = list(map(sub, steps.times_ns[1:], steps.since_ns))
-        to_check = repeat(0) if self._nothing_to_estimate() else self.hidden
+        to_check = repeat(0) if self._all_unsuspected() else self.hidden
         rows = zip(range(most), self.gains, self._packets, to_check, spans_ns, strict=False)
         for step, gain, packets, hidden, span_ns in rows:
             if gain > SMALL_RISE and gain > BURST * traffic.peak_rate * span_ns:
                 break
             if (step in falls or gain > large) and not self._is_borne_out(step, span_ns):
                 break
-            if hidden and packets:  # a run ends where a hidden wrap might be estimated
-                if packets > UNSUSPECTED_PACKETS or gain >= NARROW_MODULUS:
-                    break
-                steady = traffic.same_size_steps >= STEADY_STEPS and not may_estimate
-                if narrow and not (steady and traffic.same_size(gain, packets)):
-                    break
+            if hidden and packets and self._may_be_estimated(gain, packets):
+                break
             if gain:
                 learn(gain, packets, span_ns)
         else:
