@@ -26,11 +26,14 @@ guests:
 """
 
 
-def run_daemon(folder):
+def run_daemon(folder, boot_id=None):
     (folder / "countermon.yml").write_text(CONFIG)
     # The saved state belongs to one tree, so a private mount gives it the same path every time.
     needs.root()
     script = 'mount --bind sys /mnt && exec "$@"'
+    if boot_id:
+        (folder / "boot_id").write_text(boot_id)
+        script = f"mount --bind boot_id /proc/sys/kernel/random/boot_id && {script}"
     command = [needs.program("unshare"), "--mount", "sh", "-c", script, "sh", *needs.COUNTERMON]
     flags = "--config.file=countermon.yml", "--state.dir=state", "--path.sysfs=/mnt"
     return daemon(*flags, command=command, cwd=folder)

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from countermon.daemon.persistence import restore
 from countermon.store.layout import FORMAT_VERSION
+from countermon.store.writer import last_commit
 from tests.rigs.sysfs_tree import SysfsTree
 from tests.store.make_fixture import run_daemon
 from tests.store.rig import DAY, GB, MARCH, events, sent, span, usage, write
@@ -38,6 +40,8 @@ def test_it_takes_more_usage(state):
 
 def test_the_daemon_remembers_the_width_that_it_saved(state, tmp_path):
     SysfsTree(tmp_path / "sys").set("vif1.0", ifindex=5, rx_bytes=175_032_704, tx_bytes=3000)
-    with run_daemon(tmp_path) as running:
+    # A reboot may bring another driver, so a saved width holds only for the boot that saved it.
+    boot_id = restore.decode(gzip.decompress(last_commit(state).state)).header.boot_id
+    with run_daemon(tmp_path, boot_id) as running:
         assert running.value("countermon_width_info", device="vif1.0", bits="32") == 1
     assert not list(state.glob("damaged-*"))
