@@ -134,3 +134,21 @@ def test_wraps_of_uneven_traffic_are_counted_in_runs(monkeypatch):
     found = report(followed)["rx_bytes"]
     assert (found["total"], found["total_max"], found["wraps"]) == (truth, truth, truth // G)
     assert len(judged) < 100
+
+
+def test_room_for_hidden_wraps_alone_does_not_end_a_run(monkeypatch):
+    """25 Gbit/s for 10 s has room for seven wraps, but these packets point to none."""
+    rng, octets, packets, readings = random.Random(1), 0, 10**9, []
+    for step in range(2000):
+        readings.append(Reading(10 * step * SECOND, (packets, None, octets % G, *[None] * 5)))
+        truth, gain = octets, rng.randrange(4 * 10**8, 11 * 10**8)
+        octets, packets = octets + gain, packets + gain // rng.randrange(600, 1500)
+    judged, case = [], tracker_module.Case
+    monkeypatch.setattr(tracker_module, "Case", lambda step: judged.append(step) or case(step))
+    followed = Tracker(Settings(25 * GBIT, 10 * SECOND))
+    followed.update_series(*as_series(readings))
+    followed.finish()
+    found = report(followed)["rx_bytes"]
+    assert (found["total"], found["estimate"]) == (truth, truth)
+    assert found["total_max"] > truth + 1999 * G
+    assert len(judged) < 100
