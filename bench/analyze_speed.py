@@ -10,12 +10,13 @@ import random
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from statistics import mean
 
 from bench.analyze_memory import DEVICES, PACKET_BYTES, QUEUE_PACKETS_PER_STEP, write_log
 
 ALLOWED_RATIO = 5
-REPEATS = 3
 
 PLAIN_PYTHON = """
 import csv, sys
@@ -34,51 +35,65 @@ def write_steady(path: Path, rows: int) -> int:
     return (rows // DEVICES - 1) * sum(QUEUE_PACKETS_PER_STEP) * PACKET_BYTES * DEVICES
 
 
-def write_uneven(path: Path, rows: int) -> int:
-    """One vif, read each second, whose rate and packet size change at every step."""
+def write_uneven(path: Path, rows: int, seconds: int = 1) -> int:
+    """One vif of about 600 Mbit/s, whose rate and packet size change at every step."""
     rng, rx, packets, truth = random.Random(1), 0, 10**6, 0
     with path.open("w") as log:
         log.write("time,device,rx_bytes,tx_bytes,rx_packets,tx_packets\n")
         for row in range(rows):
-            time = f"{1_700_000_000 + row}.{rng.randrange(20):03}"
+            time = f"{1_700_000_000 + row * seconds}.{rng.randrange(20):03}"
             log.write(f"{time},vif1.0,{rx % 2**32},{packets * 66 % 2**32},{packets},{packets}\n")
-            truth, gain = rx, rng.randrange(40_000_000, 110_000_000)
+            truth, gain = rx, seconds * rng.randrange(40_000_000, 110_000_000)
             rx, packets = rx + gain, packets + gain // rng.randrange(600, 1500)
     return truth
 
 
-def cpu_seconds(*arguments: str) -> tuple[float, bytes]:
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, _, usage = os.wait4(process.pid, 0)
-    return usage.ru_utime + usage.ru_stime, output
+def cpu_seconds(log: Path, max_rate: str) -> tuple[float, float, int]:
+    """Of one parse and of `analyze`, with its total.
+
+    A virtual machine's speed changes within seconds. So the parse runs again and again for as
+    long as `analyze` does, on the same core.
+    """
+    command = "countermon", "analyze", str(log), "--json", f"--max-rate={max_rate}"
+    parses, ended = [], 0
+    with tempfile.TemporaryFile() as report:
+        ours = subprocess.Popen([sys.executable, "-m", *command], stdout=report)
+        while not ended:
+            plain = subprocess.Popen([sys.executable, "-c", PLAIN_PYTHON, str(log)])
+            parses.append(sum(os.wait4(plain.pid, 0)[2][:2]))
+            ended, _, usage = os.wait4(ours.pid, os.WNOHANG)
+        report.seek(0)
+        total = sum(each["rx_bytes"]["total"] for each in json.load(report)["interfaces"])
+    return mean(parses), usage.ru_utime + usage.ru_stime, total
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows, worst = parser.parse_args().rows, 0.0
-    print(f"{'log':32}{'parse, s':>10}{'analyze, s':>12}{'ratio':>8}")
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    print(f"{'log':34}{'parse, s':>10}{'analyze, s':>12}{'ratio':>8}")
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log.csv")
-        for title, write, max_rate, has_target in (
-            ("steady, 10 vifs", write_steady, "1Gbit", True),
-            ("uneven, 1 vif", write_uneven, "25Gbit", True),
-            ("steady, room for hidden wraps", write_steady, "25Gbit", False),
+        for title, write, max_rate, count in (
+            ("steady, 10 vifs", write_steady, "1Gbit", rows),
+            ("uneven, 1 vif", write_uneven, "25Gbit", rows),
+            ("steady, room for hidden wraps", write_steady, "25Gbit", rows),
+            ("uneven, room for hidden wraps", partial(write_uneven, seconds=10), "25Gbit", rows),
+            ("uneven, near a wrap in each step", partial(write_uneven, seconds=30), "1Gbit", rows),
+            (
+                "the same, with room for more",
+                partial(write_uneven, seconds=30),
+                "25Gbit",
+                rows // 10,
+            ),
         ):
-            truth, plain, ours = write(log, rows), [], []
-            for _ in range(REPEATS):
-                plain.append(cpu_seconds("-c", PLAIN_PYTHON, str(log))[0])
-                command = "analyze", str(log), "--json", f"--max-rate={max_rate}"
-                seconds, report = cpu_seconds("-m", "countermon", *command)
-                ours.append(seconds)
-                total = sum(each["rx_bytes"]["total"] for each in json.loads(report)["interfaces"])
-                if total != truth:
-                    raise SystemExit(f"{title}: the total is {total}, and the truth is {truth}")
-            ratio = min(ours) / min(plain)
-            worst = max(worst, ratio * has_target)
-            print(f"{title:32}{min(plain):10.2f}{min(ours):12.2f}{ratio:8.1f}", flush=True)
+            truth = write(log, count)
+            plain, ours, total = cpu_seconds(log, max_rate)
+            if total != truth:
+                raise SystemExit(f"{title}: the total is {total}, and the truth is {truth}")
+            worst = max(worst, ours / plain)
+            print(f"{title:34}{plain:10.2f}{ours:12.2f}{ours / plain:8.1f}", flush=True)
     return int(worst > ALLOWED_RATIO)
 
 

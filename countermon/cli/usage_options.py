@@ -1,7 +1,6 @@
 """What `usage` and `statement` share: the flags that say what is billed, and their query."""
 
 import argparse
-import os
 import time
 from typing import TYPE_CHECKING
 
@@ -36,7 +35,6 @@ def make_query(
     args: argparse.Namespace, fleet: Fleet, plans: list[Plan] | None
 ) -> tuple["Query", list[str]]:
     """For all guests, and not split. With warnings."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start idle threads
     from countermon.billing.usage import Query
 
     calendar, now_ms = Calendar(args.timezone), int(time.time() * 1000)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from operator import sub, truediv
+from operator import truediv
 
 from countermon.core.reading import SECOND_NS
 
@@ -76,9 +76,15 @@ class Rates:
         if tx_rate > self.tx_peak:
             self.tx_peak = tx_rate
 
-    def add_many(self, times_ns: Sequence[int], rx: Sequence[int], tx: Sequence[int]) -> None:
+    def add_many(
+        self,
+        times_ns: Sequence[int],
+        elapsed_ns: Sequence[int],
+        rx: Sequence[int],
+        tx: Sequence[int],
+    ) -> None:
         """As `add` for each step from one of these times to the next."""
-        elapsed_ns, at_once = list(map(sub, times_ns[1:], times_ns)), 0
+        at_once = 0
         if (
             len(elapsed_ns) > 2
             and min(elapsed_ns) >= max(MARK_NS, WHOLE_WINDOW * self.window_ns)
@@ -88,8 +94,8 @@ class Rates:
             at_once = len(elapsed_ns) - 2
             self.rx += sum(rx[:at_once])
             self.tx += sum(tx[:at_once])
-            self.rx_peak = max(self.rx_peak, *map(truediv, rx, elapsed_ns))
-            self.tx_peak = max(self.tx_peak, *map(truediv, tx, elapsed_ns))
+            self.rx_peak = max(self.rx_peak, max(map(truediv, rx, elapsed_ns)))
+            self.tx_peak = max(self.tx_peak, max(map(truediv, tx, elapsed_ns)))
         columns = times_ns[at_once:], times_ns[at_once + 1 :], rx[at_once:], tx[at_once:]
         add = self.add
         for start_ns, end_ns, received, sent in zip(*columns, strict=False):

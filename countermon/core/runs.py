@@ -8,7 +8,7 @@ estimated. A run ends before any other step, which the rules then judge. It leav
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress, count, repeat
+from itertools import chain, compress, count, repeat
 from operator import lt, ne, not_, rshift, sub, truediv
 
 from countermon.core.estimate import is_unsuspected, steady_size
@@ -65,11 +65,7 @@ def take_run(state: TrackerState, settings: Settings, series: Series, start: int
     sides = [_Side(steps, side) for side in SIDES if steps.columns[BYTES + side]]
     for side in sides:
         steps.count = side.learn_while_plain(steps.count)
-    unexpected = sorted(step for side in sides for step in side.unexpected)
-    steps.count = next(
-        (step for step in unexpected if step < steps.count and not _confirmed(steps, sides, step)),
-        steps.count,
-    )
+    steps.count = _steps_confirmed(steps, sides)
     if steps.count:
         _book(steps, sides)
     return steps.count
@@ -141,7 +137,7 @@ class _Side:
         for step in self._wraps:
             self.gains[step] %= NARROW_MODULUS
         # Where the extremes settle a question, no step needs a look of its own.
-        self._least_gain, self._most_gain = min(self.gains), max(self.gains)
+        self._least_gain, self.most_gain = min(self.gains), max(self.gains)
         self._fewest_packets, self._most_packets = min(self._packets), max(self._packets)
         self._learned = 0
         self._traffic = self._known.traffic
@@ -180,7 +176,7 @@ class _Side:
                 and (gain <= packets * LARGEST_PACKET_BYTES or not self._counts)
             )
 
-        extremes = (self._most_gain, self._fewest_packets), (self._least_gain, self._most_packets)
+        extremes = (self.most_gain, self._fewest_packets), (self._least_gain, self._most_packets)
         if all(fits(gain, packets, self._steps.shortest_ns) for gain, packets in extremes):
             return most
         return _first(map(not_, map(fits, gains, counts, times_ns)), most)
@@ -208,7 +204,7 @@ class _Side:
         # The model's size is a mean of these, so it stays between them.
         sizes = map(truediv, compress(self.gains, self._packets), filter(None, self._packets))
         size = max(self._known.traffic.packet_bytes, max(sizes))
-        return is_unsuspected(self._most_gain, self._most_packets, NARROW_MODULUS, size)
+        return is_unsuspected(self.most_gain, self._most_packets, NARROW_MODULUS, size)
 
     def _may_be_estimated(self, gain: int, packets: int) -> bool:
         if packets > UNSUSPECTED_PACKETS or gain >= NARROW_MODULUS:
@@ -282,14 +278,16 @@ class _Side:
         return lost
 
 
-def _confirmed(steps: _Steps, sides: list[_Side], step: int) -> bool:
-    """The reading after an unexpected one goes on from it, so leaving it out changes nothing."""
-    return (
-        step + 1 < steps.count
-        and steps.moved[step + 1]
-        and all(side.gains[step] + side.gains[step + 1] < NARROW_MODULUS for side in sides)
-        and all(steps.columns[PACKETS + side.side] for side in sides)
-    )
+def _steps_confirmed(steps: _Steps, sides: list[_Side]) -> int:
+    """The reading after an unexpected one must go on from it: left out, it changes nothing."""
+    have_packets = all(steps.columns[PACKETS + side.side] for side in sides)
+    large = [side.gains for side in sides if 2 * side.most_gain >= NARROW_MODULUS]
+    for step in sorted(chain.from_iterable(side.unexpected for side in sides)):
+        if not (have_packets and step + 1 < steps.count and steps.moved[step + 1]) or (
+            large and any(gains[step] + gains[step + 1] >= NARROW_MODULUS for gains in large)
+        ):
+            return min(step, steps.count)
+    return steps.count
 
 
 def _book(steps: _Steps, sides: list[_Side]) -> None:
@@ -299,7 +297,7 @@ def _book(steps: _Steps, sides: list[_Side]) -> None:
         offsets[BYTES + side.side] += side.book(taken)
         gains[side.side] = side.gains
     if steps.since_ns is steps.times_ns and all(steps.moved):
-        state.rates.add_many(steps.times_ns[: taken + 1], *gains)
+        state.rates.add_many(steps.times_ns[: taken + 1], steps.elapsed_ns[:taken], *gains)
         state.moved_ns = steps.times_ns[taken]
     else:
         moves = zip(steps.since_ns, steps.times_ns[1 : taken + 1], *gains, strict=False)

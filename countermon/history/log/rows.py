@@ -1,11 +1,13 @@
 """The rows of a table as readings, in the order of the file."""
 
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from countermon.core.reading import (
     BYTES,
@@ -59,15 +61,18 @@ def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], Any]:
     return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
-def _numbers(cells: list[str]) -> list[int] | None:
-    """None for a column that is empty."""
+def _numbers(cells: list[str]) -> NDArray[np.uint64] | None:
+    """None for a column that is empty. Raises unless each cell is plain digits."""
     if not any(cells):
         return None
-    numbers = list(map(int, cells))
-    try:
-        array("Q", numbers)  # the quickest check that all fit in 64 bits, without a sign
-    except OverflowError:
-        raise ValueError from None
+    text = ",".join(cells)
+    if " " in text:
+        text = ",".join(map(str.strip, cells))
+    if len(text.encode().translate(None, b"0123456789")) >= len(cells) or ",," in f",{text},":
+        raise ValueError
+    numbers = np.fromstring(text, np.uint64, sep=",")
+    if numbers.max() == COUNTER_LIMIT - 1:  # as numpy reads any larger number
+        raise ValueError
     return numbers
 
 
@@ -151,9 +156,10 @@ class LogRows:
             hints_change = any(len(set(pick(columns[positions[h]]))) > 1 for h in self._hints)
             if device is None or device.name in found or hints_change:
                 raise ValueError
-            own = [column and pick(column) for column in numbers]
+            own_rows = np.array(rows)
+            own = [None if column is None else column[own_rows].tolist() for column in numbers]
             found[device.name] = line, device.name, Series(pick(times_ns), own, device.hints)
-        if not (numbers[BYTES + RX] or numbers[BYTES + TX]):
+        if numbers[BYTES + RX] is None and numbers[BYTES + TX] is None:
             raise ValueError
         for _, name, series in found.values():
             device = self._by_name[name]
