@@ -33,15 +33,18 @@ SEARCH_TIE = 0.03
 MOST_OPEN = 64
 """Older open steps are given up. The upper bound still holds them."""
 
+SMALL_REMAINDER = 1 / 8
+"""Of the modulus. Steps that show less are not searched: they look like plain light traffic."""
+
 
 def is_unsuspected(octets: int, packets: int, modulus: int, packet_bytes: float) -> bool:
     """Nothing points to a hidden wrap, though there may be room for one.
 
-    The packets fill no wrap, at this size or as full frames. If larger ones did, the bytes would
-    be a remainder, and every other remainder is over half the modulus.
+    The packets fill no wrap, at this size or as full frames, and the bytes are too few to search.
+    At a steady rate remainders cluster, so a run of larger ones may all hide wraps.
     """
     largest = max((1 + SAME_SIZE) * packet_bytes, ETHERNET_FRAME_BYTES)
-    return packets * largest <= modulus and 2 * octets < modulus
+    return packets * largest <= modulus and octets < SMALL_REMAINDER * modulus
 
 
 def steady_size(traffic: TrafficModel) -> float:
@@ -148,7 +151,7 @@ def _put_back(steps: list[OpenStep], size: float, traffic: TrafficModel) -> int:
 
 def _common_size(steps: list[OpenStep]) -> float:
     # Hidden wraps leave a remainder that may be anything up to the modulus.
-    if 8 * sum(step.octets for step in steps) < sum(step.modulus for step in steps):
+    if sum(step.octets for step in steps) < SMALL_REMAINDER * sum(step.modulus for step in steps):
         return 0.0
     fewest, most = min(step.packets for step in steps), max(steps, key=lambda step: step.packets)
     stride = most.modulus / most.packets / SEARCH_TRIES_PER_WRAP

@@ -2,6 +2,7 @@ import random
 from collections import Counter
 from dataclasses import replace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -141,7 +142,7 @@ def test_room_for_hidden_wraps_alone_does_not_end_a_run(monkeypatch):
     rng, octets, packets, readings = random.Random(1), 0, 10**9, []
     for step in range(2000):
         readings.append(Reading(10 * step * SECOND, (packets, None, octets % G, *[None] * 5)))
-        truth, gain = octets, rng.randrange(4 * 10**8, 11 * 10**8)
+        truth, gain = octets, rng.randrange(2 * 10**8, 5 * 10**8)
         octets, packets = octets + gain, packets + gain // rng.randrange(600, 1500)
     judged, case = [], tracker_module.Case
     monkeypatch.setattr(tracker_module, "Case", lambda step: judged.append(step) or case(step))
@@ -152,3 +153,17 @@ def test_room_for_hidden_wraps_alone_does_not_end_a_run(monkeypatch):
     assert (found["total"], found["estimate"]) == (truth, truth)
     assert found["total_max"] > truth + 1999 * G
     assert len(judged) < 100
+
+
+@pytest.mark.parametrize("remainders", [(0.05, 0.45), (0.15, 0.35), (0.55, 0.95)])
+def test_a_steady_rate_hides_wraps_wherever_its_remainders_cluster(remainders):
+    rng, octets, packets, readings = random.Random(1), 4 * 10**9, 10**5, []
+    for step in range(101):
+        readings.append(Reading(300 * step * SECOND, (packets, None, octets % G, *[None] * 5)))
+        truth, sent = octets - 4 * 10**9, int((3 + rng.uniform(*remainders)) * G / 40_000)
+        octets, packets = octets + sent * 40_000, packets + sent
+    followed = Tracker(Settings(GBIT, 300 * SECOND))
+    followed.update_series(*as_series(readings))
+    followed.finish()
+    found = report(followed)["rx_bytes"]
+    assert found["total"] < truth / 2 < found["estimate"] <= truth <= found["total_max"]
