@@ -110,6 +110,7 @@ class TrackerState:
     ambiguous: int = 0
     in_gap: bool = False  # the last step was ambiguous
     resets: int = 0
+    resets_when_new: int = 0  # a new interface's zeros show no disconnect
     rejected: int = 0
     reconnects: Reconnects = field(default_factory=Reconnects)
 
@@ -147,6 +148,7 @@ class TrackerState:
         for level in self.former_levels:
             level.totals = tuple(map(sub, level.totals, self.totals))
         self.offsets = tuple(map(neg, numbers(self.values)))
+        self.resets_when_new -= self.resets
         self.ambiguous = self.resets = self.rejected = self.reconnects.count = 0
         for each in self.directions:
             for level in each.former_levels:

@@ -48,7 +48,6 @@ class Tracker:
         "_driver_bits",
         "_fast",
         "_on_step",
-        "_resets_when_new",
         "settings",
         "started",
         "state",
@@ -63,7 +62,6 @@ class Tracker:
         self.started = False
         self._driver_bits: int | None = None  # until it has started
         self._fast: FastPath | None = None
-        self._resets_when_new = 0  # a new interface's zeros show no disconnect
 
     @property
     def latest(self) -> Reading:
@@ -176,7 +174,7 @@ class Tracker:
             state.hints, self._fast = state.hints._replace(boot_id="before"), None
             events = self.update(reading._replace(hints=reading.hints._replace(boot_id="after")))
             events = [*events, *self._settle(finish=True)]  # later readings would not bear the mark
-        self._resets_when_new = state.resets
+        state.resets_when_new = state.resets
         return events
 
     @property
@@ -184,7 +182,7 @@ class Tracker:
         """The link was off at the last reading, so nothing passed after it."""
         state = self.state
         if state.hints.carrier is None:  # netback shows zeros from its disconnect until it goes
-            return state.resets > self._resets_when_new and not any(state.values)
+            return state.resets > state.resets_when_new and not any(state.values)
         return state.hints.carrier == 0 and not state.moves_without_carrier
 
     def add_doubt(self, octets: Sequence[int]) -> None:

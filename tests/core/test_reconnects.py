@@ -1,9 +1,13 @@
 """A guest's reconnects, in recordings from Linux 4.4 and in the shapes that other kernels give."""
 
 import json
+from copy import deepcopy
 
 import pytest
 
+from countermon.core.reading import Hints, Reading
+from countermon.core.settings import Settings
+from countermon.core.tracker import Tracker
 from tests.core.follow import SECOND, follow, log, report, tracker
 from tests.rigs.needs import ROOT
 from tests.rigs.processes import countermon
@@ -91,3 +95,33 @@ def test_frequent_reconnects_are_forgotten_after_an_hour():
     followed.update_many(log(1, rx_bytes=[M] * 7, carrier_changes=range(1, 15, 2)))
     assert report(followed)["frequent_reconnects"]
     assert not report(followed, now_ns=3700 * SECOND)["frequent_reconnects"]
+
+
+def sysfs_reading(second, octets, ifindex):
+    values = (octets // 1000, octets // 1000, octets, octets, 0, 0, 0, 0)
+    return Reading(second * SECOND, values, Hints(ifindex=ifindex))
+
+
+def replaced_vif():
+    followed = Tracker(Settings(125 * M, SECOND))
+    followed.update(sysfs_reading(0, M, 5))
+    followed.update(sysfs_reading(1, 2 * M, 5))
+    followed.replace(sysfs_reading(2, 0, 6))
+    return followed
+
+
+def test_a_new_vifs_zeros_are_no_disconnect_after_a_restart_of_the_daemon():
+    restored = Tracker(Settings(125 * M, SECOND))
+    restored.restore(deepcopy(replaced_vif().state))
+    restored.finish()
+    assert not restored.read_to_the_end
+
+
+def test_a_disconnect_is_seen_after_the_totals_were_zeroed():
+    followed = replaced_vif()
+    followed.update(sysfs_reading(3, M, 6))
+    followed.zero_totals()
+    followed.update(sysfs_reading(4, 2 * M, 6))
+    followed.update(sysfs_reading(5, 0, 6))
+    followed.finish()
+    assert followed.read_to_the_end
