@@ -48,8 +48,8 @@ def write_uneven(path: Path, rows: int, seconds: int = 1) -> int:
     return truth
 
 
-def cpu_seconds(log: Path, max_rate: str) -> tuple[float, float, int]:
-    """Of one parse and of `analyze`, with its total.
+def cpu_seconds(log: Path, max_rate: str) -> tuple[float, float, int, int]:
+    """Of one parse and of `analyze`, with its total and upper bound.
 
     A virtual machine's speed changes within seconds. So the parse runs again and again for as
     long as `analyze` does, on the same core.
@@ -63,37 +63,35 @@ def cpu_seconds(log: Path, max_rate: str) -> tuple[float, float, int]:
             parses.append(sum(os.wait4(plain.pid, 0)[2][:2]))
             ended, _, usage = os.wait4(ours.pid, os.WNOHANG)
         report.seek(0)
-        total = sum(each["rx_bytes"]["total"] for each in json.load(report)["interfaces"])
-    return mean(parses), usage.ru_utime + usage.ru_stime, total
+        found = [each["rx_bytes"] for each in json.load(report)["interfaces"]]
+    total, most = (sum(each[key] for each in found) for key in ("total", "total_max"))
+    return mean(parses), usage.ru_utime + usage.ru_stime, total, most
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows, worst = parser.parse_args().rows, 0.0
+    few = rows // 10  # of the logs that are judged row by row
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    print(f"{'log':34}{'parse, s':>10}{'analyze, s':>12}{'ratio':>8}")
+    print(f"{'log':34}{'parse, s':>10}{'analyze, s':>12}{'ratio':>8}{'counted':>10}")
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log.csv")
         for title, write, max_rate, count in (
             ("steady, 10 vifs", write_steady, "1Gbit", rows),
             ("uneven, 1 vif", write_uneven, "25Gbit", rows),
             ("steady, room for hidden wraps", write_steady, "25Gbit", rows),
-            ("uneven, room for hidden wraps", partial(write_uneven, seconds=10), "25Gbit", rows),
-            ("uneven, near a wrap in each step", partial(write_uneven, seconds=30), "1Gbit", rows),
-            (
-                "the same, with room for more",
-                partial(write_uneven, seconds=30),
-                "25Gbit",
-                rows // 10,
-            ),
+            ("uneven, room for hidden wraps", partial(write_uneven, seconds=10), "25Gbit", few),
+            ("uneven, near a wrap in each step", partial(write_uneven, seconds=30), "1Gbit", few),
+            ("the same, with room for more", partial(write_uneven, seconds=30), "25Gbit", few),
         ):
             truth = write(log, count)
-            plain, ours, total = cpu_seconds(log, max_rate)
-            if total != truth:
-                raise SystemExit(f"{title}: the total is {total}, and the truth is {truth}")
+            plain, ours, total, most = cpu_seconds(log, max_rate)
+            if not total <= truth <= most:
+                raise SystemExit(f"{title}: the truth, {truth}, is not from {total} to {most}")
             worst = max(worst, ours / plain)
-            print(f"{title:34}{plain:10.2f}{ours:12.2f}{ours / plain:8.1f}", flush=True)
+            figures = f"{plain:10.2f}{ours:12.2f}{ours / plain:8.1f}{total / truth:10.3%}"
+            print(f"{title:34}{figures}", flush=True)
     return int(worst > ALLOWED_RATIO)
 
 
