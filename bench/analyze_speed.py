@@ -77,18 +77,20 @@ def main() -> int:
     print(f"{'log':34}{'parse, s':>10}{'analyze, s':>12}{'ratio':>8}{'counted':>10}")
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log.csv")
-        for title, write, max_rate, count in (
-            ("steady, 10 vifs", write_steady, "1Gbit", rows),
-            ("uneven, 1 vif", write_uneven, "25Gbit", rows),
-            ("steady, room for hidden wraps", write_steady, "25Gbit", rows),
-            ("uneven, room for hidden wraps", partial(write_uneven, seconds=10), "25Gbit", few),
-            ("uneven, near a wrap in each step", partial(write_uneven, seconds=30), "1Gbit", few),
-            ("the same, with room for more", partial(write_uneven, seconds=30), "25Gbit", few),
+        every_10_s, every_30_s = (partial(write_uneven, seconds=each) for each in (10, 30))
+        for title, write, max_rate, count, exact in (
+            ("steady, 10 vifs", write_steady, "1Gbit", rows, True),
+            ("uneven, 1 vif", write_uneven, "25Gbit", rows, True),
+            ("steady, room for hidden wraps", write_steady, "25Gbit", rows, True),
+            ("uneven, room for hidden wraps", every_10_s, "25Gbit", few, True),
+            # Two steps that add up to one wrap look like a bad reading, so these count less.
+            ("uneven, near a wrap in each step", every_30_s, "1Gbit", few, False),
+            ("the same, with room for more", every_30_s, "25Gbit", few, False),
         ):
             truth = write(log, count)
             plain, ours, total, most = cpu_seconds(log, max_rate)
-            if not total <= truth <= most:
-                raise SystemExit(f"{title}: the truth, {truth}, is not from {total} to {most}")
+            if not total <= truth <= (total if exact else most):
+                raise SystemExit(f"{title}: the total is {total}, and the truth is {truth}")
             worst = max(worst, ours / plain)
             figures = f"{plain:10.2f}{ours:12.2f}{ours / plain:8.1f}{total / truth:10.3%}"
             print(f"{title:34}{figures}", flush=True)
