@@ -5,10 +5,7 @@ from copy import deepcopy
 
 import pytest
 
-from countermon.core.reading import Hints, Reading
-from countermon.core.settings import Settings
-from countermon.core.tracker import Tracker
-from tests.core.follow import SECOND, follow, log, report, tracker
+from tests.core.follow import SECOND, at, follow, log, report, tracker
 from tests.rigs.needs import ROOT
 from tests.rigs.processes import countermon
 
@@ -98,12 +95,12 @@ def test_frequent_reconnects_are_forgotten_after_an_hour():
 
 
 def sysfs_reading(second, octets, ifindex):
-    values = (octets // 1000, octets // 1000, octets, octets, 0, 0, 0, 0)
-    return Reading(second * SECOND, values, Hints(ifindex=ifindex))
+    packets = {"rx_packets": octets // 1000, "tx_packets": octets // 1000}
+    return at(second, octets, tx_bytes=octets, ifindex=ifindex, **packets)
 
 
 def replaced_vif():
-    followed = Tracker(Settings(125 * M, SECOND))
+    followed = tracker(mbit=1000)
     followed.update(sysfs_reading(0, M, 5))
     followed.update(sysfs_reading(1, 2 * M, 5))
     followed.replace(sysfs_reading(2, 0, 6))
@@ -111,7 +108,7 @@ def replaced_vif():
 
 
 def test_a_new_vifs_zeros_are_no_disconnect_after_a_restart_of_the_daemon():
-    restored = Tracker(Settings(125 * M, SECOND))
+    restored = tracker(mbit=1000)
     restored.restore(deepcopy(replaced_vif().state))
     restored.finish()
     assert not restored.read_to_the_end

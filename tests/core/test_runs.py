@@ -11,7 +11,7 @@ from countermon.core.reading import Hints, Reading
 from countermon.core.series import as_series
 from countermon.core.settings import Settings
 from countermon.core.tracker import Tracker
-from tests.core.follow import SECOND, G, report
+from tests.core.follow import SECOND, G, at, report
 from tests.core.test_properties import plays
 
 GBIT = 125_000_000
@@ -121,35 +121,40 @@ def test_a_run_doubts_no_wrap_while_the_driver_is_wide():
     assert report(followed)["rx_bytes"]["total_max"] == 10**8 + 100 * 2 * G
 
 
-def test_wraps_of_uneven_traffic_are_counted_in_runs(monkeypatch):
-    rng, octets, packets, readings = random.Random(1), 0, 10**9, []
-    for second in range(2000):
-        readings.append(Reading(second * SECOND, (packets, None, octets % G, *[None] * 5)))
-        truth, gain = octets, rng.randrange(3 * 10**8, 8 * 10**8)
-        octets, packets = octets + gain, packets + gain // rng.randrange(500, 1500)
-    judged, case = [], tracker_module.Case
-    monkeypatch.setattr(tracker_module, "Case", lambda step: judged.append(step) or case(step))
-    followed = Tracker(Settings(10 * GBIT, SECOND))
+@pytest.fixture
+def judged(monkeypatch):
+    """The steps that the rules judged one by one."""
+    steps, case = [], tracker_module.Case
+    monkeypatch.setattr(tracker_module, "Case", lambda step: steps.append(step) or case(step))
+    return steps
+
+
+def rx_of_series(readings, settings):
+    followed = Tracker(settings)
     followed.update_series(*as_series(readings))
     followed.finish()
-    found = report(followed)["rx_bytes"]
+    return report(followed)["rx_bytes"]
+
+
+def test_wraps_of_uneven_traffic_are_counted_in_runs(judged):
+    rng, octets, packets, readings = random.Random(1), 0, 10**9, []
+    for second in range(2000):
+        readings.append(at(second, octets % G, rx_packets=packets))
+        truth, gain = octets, rng.randrange(3 * 10**8, 8 * 10**8)
+        octets, packets = octets + gain, packets + gain // rng.randrange(500, 1500)
+    found = rx_of_series(readings, Settings(10 * GBIT, SECOND))
     assert (found["total"], found["total_max"], found["wraps"]) == (truth, truth, truth // G)
     assert len(judged) < 100
 
 
-def test_room_for_hidden_wraps_alone_does_not_end_a_run(monkeypatch):
+def test_room_for_hidden_wraps_alone_does_not_end_a_run(judged):
     """25 Gbit/s for 10 s has room for seven wraps, but these packets point to none."""
     rng, octets, packets, readings = random.Random(1), 0, 10**9, []
     for step in range(2000):
-        readings.append(Reading(10 * step * SECOND, (packets, None, octets % G, *[None] * 5)))
+        readings.append(at(10 * step, octets % G, rx_packets=packets))
         truth, gain = octets, rng.randrange(2 * 10**8, 5 * 10**8)
         octets, packets = octets + gain, packets + gain // rng.randrange(600, 1500)
-    judged, case = [], tracker_module.Case
-    monkeypatch.setattr(tracker_module, "Case", lambda step: judged.append(step) or case(step))
-    followed = Tracker(Settings(25 * GBIT, 10 * SECOND))
-    followed.update_series(*as_series(readings))
-    followed.finish()
-    found = report(followed)["rx_bytes"]
+    found = rx_of_series(readings, Settings(25 * GBIT, 10 * SECOND))
     assert (found["total"], found["estimate"]) == (truth, truth)
     assert found["total_max"] > truth + 1999 * G
     assert len(judged) < 100
@@ -159,11 +164,8 @@ def test_room_for_hidden_wraps_alone_does_not_end_a_run(monkeypatch):
 def test_a_steady_rate_hides_wraps_wherever_its_remainders_cluster(remainders):
     rng, octets, packets, readings = random.Random(1), 4 * 10**9, 10**5, []
     for step in range(101):
-        readings.append(Reading(300 * step * SECOND, (packets, None, octets % G, *[None] * 5)))
+        readings.append(at(300 * step, octets % G, rx_packets=packets))
         truth, sent = octets - 4 * 10**9, int((3 + rng.uniform(*remainders)) * G / 40_000)
         octets, packets = octets + sent * 40_000, packets + sent
-    followed = Tracker(Settings(GBIT, 300 * SECOND))
-    followed.update_series(*as_series(readings))
-    followed.finish()
-    found = report(followed)["rx_bytes"]
+    found = rx_of_series(readings, Settings(GBIT, 300 * SECOND))
     assert found["total"] < truth / 2 < found["estimate"] <= truth <= found["total_max"]
