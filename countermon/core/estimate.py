@@ -22,13 +22,16 @@ CHANCE = 0.35
 """Steps at an unusual rate are estimated only if other traffic would fit less often than this."""
 
 SEARCH_STEPS = 16
-SEARCH_SCORE = 0.7
-"""Sixteen unrelated steps reach this mean cosine about once in 25,000 sizes tried."""
-
-SEARCH_TRIES_PER_WRAP = 8
 MOST_SEARCHED_WRAPS = 64
-SEARCH_TIE = 0.03
-"""Of sizes that score this close to the best, the smallest is taken."""
+
+MOST_MISFIT = 0.135
+"""Of the modulus. Sixteen unrelated steps fit this well about once in 25,000 sizes tried."""
+
+BETTER_FIT = 2
+"""A size that needs wraps must fit this many times better than the size that needs none."""
+
+SEARCH_TIE = 1.1
+"""Misfits within this factor are a tie. Of sizes that tie, the smallest is taken."""
 
 MOST_OPEN = 64
 """Older open steps are given up. The upper bound still holds them."""
@@ -47,7 +50,12 @@ def is_unsuspected(octets: int, packets: int, modulus: int, packet_bytes: float)
     return packets * largest <= modulus and octets < SMALL_REMAINDER * modulus
 
 
-def steady_size(traffic: TrafficModel) -> float:
+def packets_suggest_a_wrap(packets: int, modulus: int, traffic: TrafficModel) -> bool:
+    size = min(traffic.packet_bytes or ETHERNET_FRAME_BYTES, ETHERNET_FRAME_BYTES)
+    return packets * size > modulus
+
+
+def _steady_size(traffic: TrafficModel) -> float:
     """0 if there is none."""
     return traffic.packet_bytes if traffic.same_size_steps >= STEADY_STEPS else 0.0
 
@@ -74,22 +82,33 @@ class OpenStep(NamedTuple):
         return abs(self.octets_at(packet_bytes) - expected) < SAME_SIZE * expected
 
 
+class Hidden(NamedTuple):
+    """The bytes that probably hid."""
+
+    now: int = 0  # in the step just added
+    earlier: int = 0
+    suspected: bool = False  # there is no estimate, but wraps explain the steps as well as none
+
+
+NOTHING = Hidden()
+
+
 @dataclass(slots=True)
 class Estimator:
     open: list[OpenStep] = field(default_factory=list)  # in a row, and not estimated yet
     size_before: float = 0.0  # the steady packet size that they all fit, or 0
     unsearched: int = 0
 
-    def add(self, step: OpenStep, traffic: TrafficModel) -> tuple[int, int]:
-        """The bytes probably hidden in this step, and in earlier ones. `traffic` learns from it."""
-        size = self.size_before or steady_size(traffic)
+    def add(self, step: OpenStep, traffic: TrafficModel) -> Hidden:
+        """`traffic` learns from the step."""
+        size = self.size_before or _steady_size(traffic)
         if size and step.fits(size):
             octets = step.octets_at(size)
             if octets == step.octets:  # the size is the same after the open steps as before
-                return 0, self._close(size, traffic, step)
+                return Hidden(earlier=self._close(size, traffic, step))
             if not self.open and octets <= USUAL_RATE * traffic.peak_rate * step.elapsed_ns:
                 traffic.learn(octets, step.packets, step.elapsed_ns)
-                return octets - step.octets, 0
+                return Hidden(now=octets - step.octets)
             # A flood of small packets would look the same, so later steps must decide.
             self.open = self.open if self.size_before else []
             self.size_before = size
@@ -98,7 +117,7 @@ class Estimator:
         is_open = step.most_wraps and (self.open or not step.is_unsuspected(size))
         self.open = [*self.open[1 - MOST_OPEN :], step] if is_open else []
         traffic.learn(step.octets, step.packets, step.elapsed_ns)
-        return 0, self._search(traffic)
+        return self._search(traffic)
 
     def finish(self, traffic: TrafficModel) -> int:
         """No step follows. Gives the bytes probably hidden in the open ones."""
@@ -117,23 +136,23 @@ class Estimator:
         traffic.learn(last.octets, last.packets, last.elapsed_ns)
         return hidden
 
-    def _search(self, traffic: TrafficModel) -> int:
+    def _search(self, traffic: TrafficModel) -> Hidden:
         """With no clean step to learn from, look for the one size that explains many steps."""
         self.unsearched = self.unsearched + 1 if self.open else 0
         if len(self.open) < SEARCH_STEPS or self.unsearched < SEARCH_STEPS:
-            return 0
+            return NOTHING
         self.unsearched = 0
         recent, size = self.open[-SEARCH_STEPS:], self.size_before
-        if not size or _score(recent, size) < SEARCH_SCORE:
-            size = _common_size(recent)
-        if not size:
-            if all(step.is_unsuspected(0) for step in recent):
-                self.open, self.size_before = [], 0.0
-            return 0
+        if not size or _misfit(recent, size) > MOST_MISFIT:
+            size, possible = _common_size(recent)
+            if not size:
+                if all(step.is_unsuspected(0) for step in recent):
+                    self.open, self.size_before = [], 0.0
+                return Hidden(suspected=possible)
         steps, self.open, self.size_before = self.open, [], 0.0
         while not all(step.fits(size) for step in steps[:-SEARCH_STEPS]):
             del steps[0]
-        return _put_back(steps, size, traffic)
+        return Hidden(earlier=_put_back(steps, size, traffic))
 
 
 def _chance(steps: list[OpenStep], size: float) -> float:
@@ -149,23 +168,41 @@ def _put_back(steps: list[OpenStep], size: float, traffic: TrafficModel) -> int:
     return sum(step.octets_at(size) - step.octets for step in steps)
 
 
-def _common_size(steps: list[OpenStep]) -> float:
+def _common_size(steps: list[OpenStep]) -> tuple[float, bool]:
+    """The size that shows wraps in these steps, or 0; and whether such a size could be true."""
+    octets, counts, _, moduli, _ = zip(*steps, strict=True)
     # Hidden wraps leave a remainder that may be anything up to the modulus.
-    if sum(step.octets for step in steps) < SMALL_REMAINDER * sum(step.modulus for step in steps):
-        return 0.0
-    fewest, most = min(step.packets for step in steps), max(steps, key=lambda step: step.packets)
-    stride = most.modulus / most.packets / SEARCH_TRIES_PER_WRAP
-    tries = (min(most.most_wraps, MOST_SEARCHED_WRAPS) + 1) * SEARCH_TRIES_PER_WRAP
+    if sum(octets) < SMALL_REMAINDER * sum(moduli):
+        return 0.0, False
+    packets, most = sum(counts), steps[counts.index(max(counts))]
+    plain_size = sum(octets) / packets
+    misses = [shown - count * plain_size for shown, count in zip(octets, counts, strict=True)]
+    without_wraps = math.hypot(*misses) / math.sqrt(len(steps)) / most.modulus
+    allowed = min(MOST_MISFIT, SEARCH_TIE * without_wraps)
     # A size at which a step holds next to nothing would fit that step for no good reason.
-    sizes = [stride * n for n in range(1, tries + 1) if stride * n * fewest > most.modulus / 4]
-    scored = [(size, _score(steps, size)) for size in sizes]
-    best = max((score for _, score in scored), default=0.0)
-    if best < SEARCH_SCORE:
-        return 0.0
-    return next(size for size, score in scored if score >= best - SEARCH_TIE)
+    smallest, fits = most.modulus / 4 / min(counts), []
+    for wraps in range(1, min(most.most_wraps, MOST_SEARCHED_WRAPS) + 1):
+        size = (most.octets + wraps * most.modulus) / most.packets
+        if size > smallest and _fits_roughly(steps, size, allowed):
+            size = sum(step.octets_at(size) for step in steps) / packets
+            fits.append((size, _misfit(steps, size)))
+    least = min((misfit for _, misfit in fits), default=math.inf)
+    if least >= min(allowed, without_wraps / BETTER_FIT):
+        return 0.0, least < allowed
+    return next(size for size, misfit in fits if misfit <= SEARCH_TIE * least), True
 
 
-def _score(steps: list[OpenStep], size: float) -> float:
-    """1 if every step's bytes are `size` a packet but for whole wraps; near 0 by chance."""
-    turns = ((step.packets * size - step.octets) / step.modulus for step in steps)
-    return sum(math.cos(math.tau * turn) for turn in turns) / len(steps)
+def _fits_roughly(steps: list[OpenStep], size: float, misfit: float) -> bool:
+    """For a size taken from one step, whose own error doubles the squares. Most fail early."""
+    spare = 2 * len(steps) * misfit**2
+    for octets, packets, _, modulus, _ in steps:
+        spare -= math.remainder((packets * size - octets) / modulus, 1) ** 2
+        if spare < 0:
+            return False
+    return True
+
+
+def _misfit(steps: list[OpenStep], size: float) -> float:
+    """How far the steps' bytes are from `size` a packet, wraps put back: the root mean square."""
+    misses = [(step.octets_at(size) - step.packets * size) / step.modulus for step in steps]
+    return math.hypot(*misses) / math.sqrt(len(steps))

@@ -40,7 +40,7 @@ def nothing_in_doubt(state: TrackerState) -> bool:
     if state.limit.exceeded or state.age_ns or state.hints.carrier == 0:
         return False
     for direction, value in zip(state.directions, state.values[BYTES:], strict=False):
-        if direction.estimator.open or direction.frozen_steps or not direction.packets_usable:
+        if direction.frozen_steps or not direction.packets_usable:
             return False
         if value is None and direction.present:
             return False
@@ -71,7 +71,9 @@ class FastPath:
     @classmethod
     def open(cls, state: TrackerState, settings: Settings) -> "FastPath | None":
         """None while anything is in doubt."""
-        return cls(state, settings) if not state.in_gap and nothing_in_doubt(state) else None
+        rx, tx = state.directions
+        wraps_may_hide = state.in_gap or rx.estimator.open or tx.estimator.open
+        return cls(state, settings) if not wraps_may_hide and nothing_in_doubt(state) else None
 
     def __init__(self, state: TrackerState, settings: Settings) -> None:
         values = state.values

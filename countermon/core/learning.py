@@ -1,9 +1,9 @@
 """What a step teaches about one direction: its width, its traffic, and the wraps that hid."""
 
-from countermon.core.estimate import OpenStep
+from countermon.core.estimate import OpenStep, packets_suggest_a_wrap
 from countermon.core.events import Event
 from countermon.core.evidence import Change
-from countermon.core.physics import ETHERNET_FRAME_BYTES, LARGEST_PACKET_BYTES
+from countermon.core.physics import LARGEST_PACKET_BYTES
 from countermon.core.reading import BYTES, PACKETS, SIDE_NAMES, Reading
 from countermon.core.settings import Settings
 from countermon.core.state import TrackerState
@@ -47,7 +47,9 @@ def learn_traffic(change: Change, most_hidden: int) -> int:
         known.traffic.learn(gain, packets, step.traffic_ns)
         return 0
     open_step = OpenStep(gain, packets, step.traffic_ns, 1 << change.bits, most_hidden)
-    now, earlier = known.estimator.add(open_step, known.traffic)
+    now, earlier, suspected = known.estimator.add(open_step, known.traffic)
+    if suspected:
+        known.suspect_ns = step.new.time_ns
     known.add_estimate(now + earlier, step.new.time_ns)
     return now
 
@@ -57,6 +59,5 @@ def _look_for_hidden_wraps(change: Change) -> None:
     step, known = change.step, change.known
     if known.width.narrow and not step.cached and too_few_bytes(change.gain, change.packets):
         known.hidden_ns = step.new.time_ns
-    size = min(known.traffic.packet_bytes or ETHERNET_FRAME_BYTES, ETHERNET_FRAME_BYTES)
-    if change.packets * size > 1 << change.bits:
+    if packets_suggest_a_wrap(change.packets, 1 << change.bits, known.traffic):
         known.suspect_ns = step.new.time_ns

@@ -6,12 +6,12 @@ estimated. A run ends before any other step, which the rules then judge. It leav
 `booking.py` would, and a property test holds the two to the same results.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, compress, count, repeat
-from operator import lt, ne, not_, rshift, sub, truediv
+from operator import add, le, lt, ne, not_, rshift, sub, truediv
 
-from countermon.core.estimate import is_unsuspected, steady_size
+from countermon.core.estimate import OpenStep, is_unsuspected, packets_suggest_a_wrap
 from countermon.core.evidence import SMALL_RISE, STALE_BYTES
 from countermon.core.explanations import CHANCE_BYTES
 from countermon.core.fast_path import nothing_in_doubt
@@ -63,6 +63,7 @@ def take_run(state: TrackerState, settings: Settings, series: Series, start: int
     """Count the plain steps with which these rows begin. Gives their number."""
     steps = _Steps(state, settings, series, start, end)
     sides = [_Side(steps, side) for side in SIDES if steps.columns[BYTES + side]]
+    steps.fill_a_wrap.update(*(side.steps_that_fill_a_wrap() for side in sides))
     for side in sides:
         steps.count = side.learn_while_plain(steps.count)
     steps.count = _steps_confirmed(steps, sides)
@@ -95,6 +96,7 @@ class _Steps:
         self.elapsed_ns = _rises(self.times_ns)
         self.shortest_ns, self.longest_ns = min(self.elapsed_ns), max(self.elapsed_ns)
         self.falls: set[int] = set()
+        self.fill_a_wrap: set[int] = set()  # together with the next step, in either direction
         minor = dict(enumerate(self.columns))
         for side in SIDES:
             if values := minor.pop(BYTES + side):
@@ -140,7 +142,8 @@ class _Side:
         self._least_gain, self.most_gain = min(self.gains), max(self.gains)
         self._fewest_packets, self._most_packets = min(self._packets), max(self._packets)
         self._learned = 0
-        self._traffic = self._known.traffic
+        self._traffic, self._estimator = self._known.traffic, self._known.estimator
+        self._suspect_ns = self._known.suspect_ns
         self.unexpected: list[int] = []  # steps that would wait for one more reading
         self.hidden = self._room_for_wraps()
         steps.count = self._steps_within_physics(self._steps_of_usual_values(steps.count))
@@ -198,7 +201,15 @@ class _Side:
             for room, gain, packets in zip(rooms, self.gains, self._packets, strict=True)
         ]
 
+    def steps_that_fill_a_wrap(self) -> Iterable[int]:
+        if 2 * self.most_gain < NARROW_MODULUS or not self._counts:
+            return ()
+        pairs = map(add, self.gains, self.gains[1:])
+        return compress(count(), map(le, repeat(NARROW_MODULUS), pairs))
+
     def _all_unsuspected(self) -> bool:
+        if self._known.estimator.open:
+            return False
         if not (self._most_packets and any(self.hidden)):
             return True
         # The model's size is a mean of these, so it stays between them.
@@ -206,20 +217,14 @@ class _Side:
         size = max(self._known.traffic.packet_bytes, max(sizes))
         return is_unsuspected(self.most_gain, self._most_packets, NARROW_MODULUS, size)
 
-    def _may_be_estimated(self, gain: int, packets: int) -> bool:
-        if packets > UNSUSPECTED_PACKETS or gain >= NARROW_MODULUS:
-            return True
-        size = steady_size(self._traffic)
-        if not self._known.width.narrow or (size and self._traffic.same_size(gain, packets)):
-            return False
-        return not is_unsuspected(gain, packets, NARROW_MODULUS, size)
-
     def learn_while_plain(self, most: int) -> int:
-        """Let a copy of the traffic model learn from the plain steps. Gives their number."""
+        """Let copies of the traffic model and estimator see the plain steps. Gives their number."""
         steps, width = self._steps, self._known.width
         traffic = self._traffic = replace(self._known.traffic)
-        self.unexpected = []
-        learn, falls = traffic.learn, steps.falls
+        estimator = self._estimator = replace(self._known.estimator)
+        self.unexpected, self._suspect_ns = [], self._known.suspect_ns
+        narrow, modulus = width.narrow, 1 << width.bits
+        learn, falls, fill_a_wrap = traffic.learn, steps.falls, steps.fill_a_wrap
         wide = width.bits == WIDE_BITS and width.proven_wide
         large = UNREACHABLE_VALUE if wide else CHANCE_BYTES
         spans_ns = steps.elapsed_ns
@@ -232,9 +237,25 @@ class _Side:
                 break
             if (step in falls or gain > large) and not self._is_borne_out(step, span_ns):
                 break
-            if hidden and packets and self._may_be_estimated(gain, packets):
+            if step in fill_a_wrap and self._may_end_at_a_bad_reading(step, span_ns):
                 break
-            if gain:
+            if hidden and packets and gain >= NARROW_MODULUS:
+                break
+            if (
+                hidden
+                and packets > UNSUSPECTED_PACKETS
+                and packets_suggest_a_wrap(packets, modulus, traffic)
+            ):
+                self._suspect_ns = steps.times_ns[step + 1]
+            if (hidden or estimator.open) and narrow and packets:
+                open_step = OpenStep(gain, packets, span_ns, modulus, hidden)
+                now, earlier, suspected = estimator.add(open_step, traffic)
+                if now or earlier:
+                    self._learned = step + 1  # one too many, so `book` learns them again
+                    return step
+                if suspected:
+                    self._suspect_ns = steps.times_ns[step + 1]
+            elif gain:
                 learn(gain, packets, span_ns)
         else:
             step = most
@@ -255,12 +276,28 @@ class _Side:
         self.unexpected.append(step)
         return bool(self._counts) and traffic.usual_rate(gain, span_ns)
 
+    def _may_end_at_a_bad_reading(self, step: int, span_ns: int) -> bool:
+        """Left out, its reading would take a wrap along. That way must look no more ordinary."""
+        traffic, next_ns = self._traffic, self._steps.elapsed_ns[step + 1]
+        gain, next_gain = self.gains[step : step + 2]
+        straight = gain + next_gain - NARROW_MODULUS
+        if not straight or traffic.same_pace(straight, span_ns + next_ns):
+            return True
+        return not (
+            (traffic.usual_rate(gain, span_ns) or traffic.usual_size(gain, self._packets[step]))
+            and (
+                traffic.usual_rate(next_gain, next_ns)
+                or traffic.usual_size(next_gain, self._packets[step + 1])
+            )
+        )
+
     def book(self, taken: int) -> int:
         """Enter the first steps. Gives what their wraps add to the total."""
         known, values = self._known, self._values
         if taken != self._learned:
             self.learn_while_plain(taken)
-        known.traffic = self._traffic
+        known.traffic, known.estimator = self._traffic, self._estimator
+        known.suspect_ns = self._suspect_ns
         known.width.note_value(max(values[: taken + 1]))
         lost = sum(self.gains[:taken]) - (values[taken] - values[0])
         known.wraps += lost >> NARROW_BITS
@@ -279,13 +316,10 @@ class _Side:
 
 
 def _steps_confirmed(steps: _Steps, sides: list[_Side]) -> int:
-    """The reading after an unexpected one must go on from it: left out, it changes nothing."""
+    """The reading after an unexpected one must go on from it."""
     have_packets = all(steps.columns[PACKETS + side.side] for side in sides)
-    large = [side.gains for side in sides if 2 * side.most_gain >= NARROW_MODULUS]
     for step in sorted(chain.from_iterable(side.unexpected for side in sides)):
-        if not (have_packets and step + 1 < steps.count and steps.moved[step + 1]) or (
-            large and any(gains[step] + gains[step + 1] >= NARROW_MODULUS for gains in large)
-        ):
+        if not (have_packets and step + 1 < steps.count and steps.moved[step + 1]):
             return min(step, steps.count)
     return steps.count
 

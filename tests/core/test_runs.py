@@ -25,17 +25,18 @@ def wrapping(seed):
     shown = rng.choice(("01234567", "0123", "0123", "0123", "23", "2", "3", "02", "023", "12"))
     hints = rng.choice((Hints(), Hints(), Hints(ifindex=3, carrier_changes=1, queues=queues)))
     hints = hints._replace(carrier=rng.choice((None, 1)))
-    jitter, mixed = rng.choice((0, 0.1, 0.9)), rng.choice((0, 0.05, 0.5))
+    jitter, mixed = rng.choice((0, 0.1, 0.5, 0.9)), rng.choice((0, 0.05, 0.5))
     paces = [rng.choice((0, 1e4, 3e7, 3e8, 9e8, 2e9, 3.5e9)) for _ in range(2)]
     octets = [[rng.randrange(G) for _ in range(queues)] for _ in range(2)]
     packets, drops = [rng.choice((1, 10**6, 10**9))] * 2, 0
-    readings, time_ns = [], 0
+    readings, time_ns, even_packets = [], 0, rng.random() < 0.3
     for _ in range(150):
         time_ns += seconds * SECOND + rng.choice((0, rng.randrange(SECOND // 10)))
         fault = rng.randrange(9) if rng.random() < faults else None
         for side in (0, 1) if fault != 0 else ():
             gain = int(paces[side] * (1 + jitter * rng.uniform(-1, 1)) * (5 if fault == 1 else 1))
-            packets[side] += int(gain / (1000 * (1 + mixed * rng.uniform(-1, 1))))
+            carried = paces[side] if even_packets else gain
+            packets[side] += int(carried / (1000 * (1 + mixed * rng.uniform(-1, 1))))
             octets[side][rng.randrange(queues)] += gain
         if fault == 2:
             octets, packets = [[rng.randrange(10**6)] * queues for _ in range(2)], [900, 900]
@@ -169,3 +170,13 @@ def test_a_steady_rate_hides_wraps_wherever_its_remainders_cluster(remainders):
         octets, packets = octets + sent * 40_000, packets + sent
     found = rx_of_series(readings, Settings(GBIT, 300 * SECOND))
     assert found["total"] < truth / 2 < found["estimate"] <= truth <= found["total_max"]
+
+
+def test_steps_that_fill_a_wrap_in_pairs_are_counted_in_runs(judged):
+    rng, octets, packets, readings = random.Random(1), 0, 10**9, []
+    for step in range(2000):
+        readings.append(at(30 * step, octets % G, rx_packets=packets))
+        truth, gain = octets, rng.randrange(20 * 10**8, 33 * 10**8)
+        octets, packets = octets + gain, packets + gain // rng.randrange(600, 1500)
+    assert rx_of_series(readings, Settings(25 * GBIT, 30 * SECOND))["total"] == truth
+    assert len(judged) < 100
