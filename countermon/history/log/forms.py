@@ -3,7 +3,7 @@
 from countermon.history.log import layout
 from countermon.history.log.dump import Dump, taken_as
 from countermon.history.log.falls import UNLESS
-from countermon.history.log.mixed import dividing_column
+from countermon.history.log.mixed import dividing_column, how_to_name
 from countermon.history.log.names import Names
 from countermon.history.log.prometheus import ApiAnswers, SeriesColumns, is_json
 from countermon.history.log.rows import LogRows
@@ -34,10 +34,9 @@ def open_source(
     by_index = column is not None and column == table.positions.get("ifindex")
     if column is not None and not by_index and not trusted:
         title = table.header.titles[column]
-        role = "host" if "device" in table.positions else "device"
         raise table.error(
             table.header.line,
             f"the rows are of several counters, which only the column {title!r} tells apart; "
-            f"say so with --columns '{role}={title}'. {UNLESS}",
+            f"{how_to_name(table, column)}. {UNLESS}",
         )
     return LogRows(table, names, by_index), []

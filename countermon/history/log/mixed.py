@@ -1,9 +1,17 @@
-"""Finds the column that tells ports apart, where its title does not say so."""
+"""Finds the column that tells ports apart, where its title does not say so.
 
-from collections import Counter, defaultdict
+Ports that take turns show in the first rows. Ports that follow one another may change anywhere.
+"""
+
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
+from countermon.core.evidence import SMALL_RISE, carries_on
+from countermon.core.reading import BYTES, SIDES, Reading
+from countermon.core.series import Series
+from countermon.core.step import onward, pair
+from countermon.core.traffic import BURST
 from countermon.history.log.columns import BYTE_COLUMNS, PORT_COLUMNS, TIME_COLUMNS
 from countermon.tables import Table
 from countermon.tables.numbers import MAX_CELL_CHARS
@@ -11,11 +19,24 @@ from countermon.tables.numbers import MAX_CELL_CHARS
 SURVEY_ROWS = 2000
 MOST_SURVEYED_COLUMNS = 30
 
+MOST_SMOOTH_CHANGES = 20
+"""A column that has changed this much more often without a break than with one names no port."""
+
+
+def _spare_columns(table: Table) -> list[int]:
+    known = table.positions.values()
+    return [n for n in range(len(table.header.titles)) if n not in known][:MOST_SURVEYED_COLUMNS]
+
+
+def how_to_name(table: Table, column: int) -> str:
+    role = "host" if "device" in table.positions else "device"
+    return f"say so with --columns '{role}={table.header.titles[column]}'"
+
 
 def dividing_column(table: Table) -> int | None:
     """The position of a column, not yet part of the name, by which the rows are several ports."""
     at, width = table.positions, len(table.header.titles)
-    spare = [n for n in range(width) if n not in at.values()][:MOST_SURVEYED_COLUMNS]
+    spare = _spare_columns(table)
     spare = [at["ifindex"], *spare] if "ifindex" in at else spare
     named = [at[name] for name in PORT_COLUMNS if name in at]
     times = [at[name] for name in TIME_COLUMNS if name in at]
@@ -52,3 +73,78 @@ def dividing_column(table: Table) -> int | None:
         if in_turn and (fewer_falls or (together["ties"] > 1 and not apart["ties"])):
             return column
     return None
+
+
+class PortChanges:
+    """Finds an unknown column that mostly changes just where a device's readings break off."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self.watched = _spare_columns(table)
+        self._lead = Counter[int]()  # by column: changes at a break, less the other changes
+        self._first_line: dict[int, int] = {}
+        self._recent: dict[str, deque[tuple[list[str], Reading]]] = {}
+
+    def add(self, line: int, device: str, cells: list[str], reading: Reading) -> None:
+        if len(cells) < len(self._table.header.titles):
+            return
+        recent = self._recent.setdefault(device, deque(maxlen=2))
+        if len(recent) == recent.maxlen:
+            (before_cells, before), (last_cells, last) = recent
+            for column in self.watched:
+                held, now = last_cells[column].strip(), cells[column].strip()
+                if held == now:
+                    continue
+                was_steady = before_cells[column].strip() == held
+                if was_steady and held and now and _breaks_off(before, last, reading):
+                    self._lead[column] += 1
+                    self._first_line.setdefault(column, line)
+                else:
+                    self._lead[column] -= 1
+                if self._lead[column] < -MOST_SMOOTH_CHANGES:
+                    self.watched = [each for each in self.watched if each != column]
+        recent.append((cells, reading))
+
+    def add_series(
+        self,
+        first_line: int,
+        device: str,
+        columns: list[list[str]],
+        rows: list[int],
+        series: Series,
+    ) -> None:
+        """`rows` are the device's in a batch. Where nothing changes, only its ends are news."""
+        steady = all(len({columns[n][row] for row in rows}) == 1 for n in self.watched)
+        for at, row in enumerate(rows if self.watched else ()):
+            if self.watched and not (steady and 0 < at < len(rows) - 2):
+                cells = [column[row] for column in columns]
+                self.add(first_line + row, device, cells, series.reading(at))
+
+    @property
+    def warnings(self) -> list[str]:
+        table = self._table
+        for column, lead in self._lead.most_common(1):
+            if lead > 0:
+                problem = (
+                    f"the column {table.header.titles[column]!r} changes just where the readings "
+                    "break off. If it names another port, this report is wrong; "
+                )
+                problem += how_to_name(table, column)
+                return [str(table.error(self._first_line[column], problem))]
+        return []
+
+
+def _breaks_off(before: Reading, last: Reading, new: Reading) -> bool:
+    """The second step is far longer than the first, or far faster. Either may be newest first."""
+    steps = [sorted(step, key=lambda each: each.time_ns) for step in ((before, last), (last, new))]
+    usual_ns, elapsed_ns = (late.time_ns - early.time_ns for early, late in steps)
+    turns_back = (last.time_ns - before.time_ns) * (new.time_ns - last.time_ns) < 0
+    if turns_back or elapsed_ns > BURST * usual_ns > 0:
+        return True
+    for side in SIDES:
+        usual, values = (pair(early, late, BYTES + side) for early, late in steps)
+        if usual and values and onward(*values) > BURST * onward(*usual):
+            old, value = values
+            if not carries_on(old, value) or value - old > SMALL_RISE:
+                return True
+    return False

@@ -24,6 +24,7 @@ from countermon.core.series import Series
 from countermon.errors import UserError
 from countermon.history.log.columns import PORT_COLUMNS, TEXT_HINTS, TIME_COLUMNS
 from countermon.history.log.cut import may_be_cut
+from countermon.history.log.mixed import PortChanges
 from countermon.history.log.names import MAX_DEVICES, MAX_NAME_CHARS, Names, Port
 from countermon.history.log.packed_times import check_packed_times
 from countermon.history.log.source import LogRow, LogSeries
@@ -102,6 +103,7 @@ class LogRows:
         self._counts = Counts(lambda: self._survey(self._pick_counters), table.header.separator)
         self._devices: dict[tuple[str, ...], _Device] = {}
         self._by_name: dict[str, _Device] = {}
+        self._port_changes = PortChanges(table)
 
     def __iter__(self) -> Iterator[LogRow]:
         self._begin()
@@ -120,6 +122,9 @@ class LogRows:
 
     @property
     def warnings(self) -> list[str]:
+        return self._cut_warnings() + self._port_changes.warnings
+
+    def _cut_warnings(self) -> list[str]:
         line, others = self.first_cut_line, self.cut_lines - 1
         if line is None:
             return []
@@ -132,6 +137,7 @@ class LogRows:
 
     def _begin(self) -> None:
         self._devices, self._by_name, self.cut_lines, self.first_cut_line = {}, {}, 0, None
+        self._port_changes = PortChanges(self._table)
 
     def _read_columns(self, first_line: int, columns: list[list[str]]) -> list[LogSeries]:
         """A series for each device, if every row is clean. Otherwise it raises."""
@@ -161,7 +167,8 @@ class LogRows:
             found[device.name] = line, device.name, Series(pick(times_ns), own, device.hints)
         if numbers[BYTES + RX] is None and numbers[BYTES + TX] is None:
             raise ValueError
-        for _, name, series in found.values():
+        for (_, name, series), rows in zip(found.values(), rows_of.values(), strict=True):
+            self._port_changes.add_series(first_line, name, columns, rows, series)
             device = self._by_name[name]
             device.before_last = series.reading(-2) if series.times_ns[1:] else device.last
             device.last = series.reading(-1)
@@ -201,6 +208,8 @@ class LogRows:
                     continue
                 device, reading = found
             device.before_last, device.last = device.last, reading
+            if self._port_changes.watched:
+                self._port_changes.add(line, device.name, cells, reading)
             yield line, device.name, reading
 
     def _read_carefully(self, line: int, cells: list[str]) -> tuple[_Device, Reading] | None:
