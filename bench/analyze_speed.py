@@ -72,7 +72,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows, worst = parser.parse_args().rows, 0.0
-    few = rows // 10  # of the logs that are judged row by row
+    few = rows // 10  # of the logs that cost more for each row
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print(f"{'log':34}{'parse, s':>10}{'analyze, s':>12}{'ratio':>8}{'counted':>10}")
     with tempfile.TemporaryDirectory() as folder:

@@ -19,7 +19,7 @@ from countermon.report.model import (
     SourceReport,
     TotalsReport,
 )
-from countermon.sources.netback import is_netback
+from countermon.sources.netback import is_fixed, is_netback
 
 
 def source_report(target: Target) -> SourceReport:
@@ -92,6 +92,7 @@ def _report(target: Target, interface: Interface, interval_ns: int | None) -> In
         ifindex=interface.hints.any_index,
         driver=interface.info.driver,
         netback=is_netback(interface.device, interface.info),
+        kernel_fixed=is_fixed(target.host.memory.kernel),
         wide_columns_broken=interface.info.wide_columns_broken,
         alias=interface.info.alias,
         guest_name=owner.name if owner else None,

@@ -28,8 +28,25 @@ def evidence(entry: InterfaceReport) -> Iterator[str]:
             rate = format_rate(worst.peak_bytes_per_second)
             share = f"{worst.missed_share:.0%} of the {name} traffic at {rate}"
             yield f"{poller} misses {share}, even if it corrects each wrap that it sees."
-        elif entry.status != "critical":
+        elif entry.status != "critical" and not _wraps_suspected(entry):
             yield f"{poller} misses nothing at this rate, if it corrects each wrap."
+    yield from _room_for_a_higher_peak(entry)
+
+
+def _wraps_suspected(entry: InterfaceReport) -> bool:
+    return any(counter.wraps_suspected for counter in entry.counters)
+
+
+def _room_for_a_higher_peak(entry: InterfaceReport) -> Iterator[str]:
+    """The risk and the advised interval rest on the peak, which hidden wraps make look lower."""
+    widths = [c.width_bits or NARROW_BITS for c in _at_risk(entry) if c.total_max > c.total]
+    if steps := entry.ambiguous_polls if widths else 0:
+        seconds = risk.safe_interval_seconds(min(widths), entry.max_bytes_per_second)
+        yield (
+            f"The true peak may be higher, since {steps:,} step{'s' * (steps > 1)} had room for a "
+            f"hidden wrap. One can pass in {format_duration(seconds)} at the max_rate of "
+            f"{format_rate(entry.max_bytes_per_second)}."
+        )
 
 
 def _wide_columns_broken(entry: InterfaceReport) -> bool:
@@ -139,7 +156,13 @@ def _corrected_counters(entry: InterfaceReport, narrow: Sequence[CounterReport])
 
 def _kernel_upgrade(entry: InterfaceReport) -> Iterator[str]:
     details = entry.details
-    if details and details.netback:
+    if details and details.netback and details.kernel_fixed:
+        over_snmp = entry.source == "snmp"
+        cause = (
+            "snmpd, which `countermon check` in dom0 can tell" if over_snmp else "a vendor's patch"
+        )
+        yield f"dom0's kernel version has netback's fix, so suspect {cause}."
+    elif details and details.netback:
         yield (
             "To end netback's fault, upgrade dom0's kernel to a 64-bit build of Linux 4.10 "
             "or later, or of 4.9.68 (ebf692f85ff7)."

@@ -43,7 +43,7 @@ def _by_kernel(kernel: Kernel | None, odd_width: Proof | None) -> _Judgement:
         return "unknown", None, f"{_in_words(odd_width)}; no netback has that width"
     if kernel is None:
         return "unknown", None, f"{unproven}, and the agent's sysDescr names no Linux kernel"
-    if netback.has_the_fix(kernel) and netback.word_bits(kernel) == WIDE_BITS:
+    if netback.is_fixed(kernel):
         return "healthy", "kernel", f"Linux {kernel.release} has the fix, and no reading disagrees"
     return "unknown", None, f"{unproven}, and Linux {kernel.release} on {kernel.machine} is no sign"
 

@@ -67,6 +67,7 @@ class WatchDetails:
     ifindex: int | None
     driver: str
     netback: bool
+    kernel_fixed: bool = False
     wide_columns_broken: bool = False
     guest_name: str | None
 
@@ -78,6 +79,7 @@ class DaemonDetails:
     ifindex: int | None
     driver: str
     netback: bool = False
+    kernel_fixed: bool = False
     wide_columns_broken: bool = False
     alias: str
     guest_name: str | None

@@ -2,6 +2,7 @@
 
 import re
 
+from countermon.core.physics import WIDE_BITS
 from countermon.sources.poll import Info
 from countermon.sources.uname import Kernel
 
@@ -34,7 +35,10 @@ def had_the_fault(kernel: Kernel) -> bool:
     return xenserver or (version is not None and FIRST_FAULTY <= version < FIRST_FIXED)
 
 
-def has_the_fix(kernel: Kernel) -> bool:
+def is_fixed(kernel: Kernel | None) -> bool:
+    """Its version has the fix, and it has the 64 bits that the fix needs."""
+    if kernel is None or word_bits(kernel) != WIDE_BITS:
+        return False
     version = _version(kernel)
     return version is not None and version >= FIRST_FIXED
 

@@ -356,7 +356,7 @@ def test_a_real_guest_from_the_list_to_its_statement(page, real):
     page.type("#rows a", ENTER)
     page.wait_for("#tiles", "14,000,000,000 bytes")
     page.wait_for("#nics", "a wrap at 32 bits")
-    assert "upgrade dom0's kernel" in page.texts("#nics")[0]
+    assert "netback's f" in page.texts("#nics")[0]
 
     page.type("[data-focus='Last cycle']", ENTER)
     page.wait_for("#tiles", "9,000,000,000 bytes")

@@ -20,7 +20,7 @@ from countermon.report.findings import add_finding
 from countermon.report.host import host_report
 from countermon.report.interface import interface_report
 from countermon.report.model import HostReport, InterfaceReport, WatchDetails
-from countermon.sources.netback import is_netback
+from countermon.sources.netback import is_fixed, is_netback
 from countermon.sources.poll import Poll, Sample
 from countermon.sources.uname import own_kernel
 
@@ -138,6 +138,7 @@ class Watch:
                 ifindex=hints.any_index,
                 driver=followed.last.info.driver,
                 netback=followed.netback,
+                kernel_fixed=is_fixed(self._kernel),
                 wide_columns_broken=followed.last.info.wide_columns_broken,
                 guest_name=owner.name if owner else None,
             )
