@@ -53,10 +53,10 @@ bench: $(VENV)/dev.stamp
 	$(BIN)/python -m bench.usage_load
 	$(BIN)/python -m bench.page_cost
 	$(BIN)/python -m bench.store_writes
-	$(BIN)/python -m bench.analyze_speed
 	$(BIN)/python -m bench.analyze_memory
 	$(BIN)/python -m bench.audit
 	$(BIN)/python -m bench.accuracy tests/data/netback-2-queues.csv
+	$(BIN)/python -m bench.analyze_speed
 
 bundle deb: $(VENV)/dev.stamp
 	$(BIN)/python packaging/$@.py
