@@ -58,7 +58,8 @@ def test_a_busy_narrow_vif_gets_a_verdict_its_evidence_and_a_remedy_in_80_column
         done = check(tree, "vif1.0", duration="1s")
     assert done.returncode == 2
     assert done.stdout.startswith("vif1.0: CRITICAL for a poller every 5 min")
-    for words in ("32 bits x 2", "looks like 33 bits", "misses", "Poll every", "Linux 4.10"):
+    # What it says of netback's fault or fix depends on the kernel that runs the test.
+    for words in ("32 bits x 2", "looks like 33 bits", "misses", "Poll every", "netback's f"):
         assert words in " ".join(done.stdout.split())
     assert max(map(len, done.stdout.splitlines())) <= 80
 
