@@ -1,7 +1,8 @@
 """One poll of one agent.
 
 Counters are read by GET, whole rows at a time and with sysUpTime in each request. So a row's
-bytes and packets come from one moment, also where the agent refreshes its cache during a poll.
+bytes and packets are as close in time as the agent allows: net-snmp may still refresh its cache
+between two values of one request.
 """
 
 import logging

@@ -6,6 +6,7 @@ direction is compared with its 32-bit column until it has been seen to rise.
 
 from collections.abc import Mapping
 
+from countermon.core.physics import NARROW_MODULUS
 from countermon.core.reading import SIDES
 from countermon.sources.snmp import mib
 
@@ -30,11 +31,13 @@ class Witness:
             self.unproven[side] = wide, narrow
             if wide:
                 self._above_zero.add(side)
+            # A narrow value that has only caught up was read just before the agent's refresh.
+            moved_alone = wide == old_wide and narrow not in (old_narrow, wide % NARROW_MODULUS)
             if wide > old_wide:
                 self._proven.add(side)
                 self.polls_behind.pop(side, None)
                 del self.unproven[side]
-            elif side in self.polls_behind or (wide == old_wide and narrow != old_narrow):
+            elif side in self.polls_behind or moved_alone:
                 self.polls_behind[side] = self.polls_behind.get(side, 0) + is_poll
 
     @property

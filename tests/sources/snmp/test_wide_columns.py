@@ -67,6 +67,15 @@ def test_wide_columns_that_are_one_poll_late_are_kept_and_lose_nothing(agent, wa
     assert (set(used), watch.rx("eth0")["total"]) == ({"ifHCOctets"}, 9 * STEP)
 
 
+def test_a_narrow_column_that_catches_up_accuses_no_wide_one(agent, watching):
+    """net-snmp can refresh its cache between two values of one request."""
+    watch, wide = watching(), (counter64(9 * G + STEP),) * 2
+    for narrow in (0, STEP, STEP, STEP):  # and then the port is idle
+        serve(agent, wide, (counter32(narrow),) * 2)
+        reading = watch.rows()["eth0"].reading
+        assert (reading.hints.byte_columns, reading.values[BYTES]) == ("ifHCOctets", 9 * G + STEP)
+
+
 def test_slow_wide_columns_are_taken_back_for_good(agent, watching):
     watch = watching()
     used = play(agent, watch, lambda n: (9 * G + n // 4 * 4 * STEP,) * 2, polls=13)
