@@ -88,6 +88,13 @@ def _figures(of: SeriesAudit | MonthAudit, has_totals: bool) -> list[str]:
         return [counted, format_duration(of.suspect_seconds) if of.suspect_seconds else "-"]
     if of.total is None or of.total_max is None:
         return [counted, "-", "-", "-"]
-    error = of.counted_bytes - of.total
-    share = f"{error / of.total:+.1%}" if error and of.total else "-"
-    return [counted, format_bytes(of.total), format_bytes(of.total_max), share]
+    error = _error(of.counted_bytes, of.total, of.total_max)
+    return [counted, format_bytes(of.total), format_bytes(of.total_max), error]
+
+
+def _error(counted: int, total: int, total_max: int) -> str:
+    """The truth may lie anywhere between the bounds, so one figure could have the wrong sign."""
+    if not total or counted == total == total_max:
+        return "-"
+    least, most = (f"{counted / truth - 1:+.1%}" for truth in (total_max, total))
+    return most if least == most else f"{least} to {most}"
