@@ -41,3 +41,21 @@ def test_bursts_and_wraps_make_no_port_of_a_column_that_counts(analyze, every):
         text += f"{10 * n},{n // every},{value % 2**32}\n"
     analyze(text)
     assert not analyze.said
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_busy_narrow_counter_cannot_show_that_it_goes_on(analyze, seed):
+    rng, text = random.Random(seed), HEADER
+    for at, port in enumerate("ab"):
+        value = rng.randrange(2**32)
+        for n in range(20):
+            value += rng.randrange(4 * 10**8, 6 * 10**8)
+            text += f"{200 * at + 10 * n},{port},{value % 2**32}\n"
+    analyze(text)
+    assert "line 22: the column 'port' changes" in analyze.said
+
+
+def test_a_wide_counter_that_falls_breaks_off_whatever_its_low_bits(analyze):
+    both = rows("a", 5, 0, 900 * 2**32) + rows("b", 5, 50, 500 * 2**32 + 5000)
+    analyze(HEADER + "".join(both))
+    assert "line 7: the column 'port' changes just where" in analyze.said

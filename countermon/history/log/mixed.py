@@ -6,8 +6,10 @@ Ports that take turns show in the first rows. Ports that follow one another may 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from itertools import islice, pairwise
+from math import prod
 
 from countermon.core.evidence import SMALL_RISE, carries_on
+from countermon.core.physics import MOST_QUEUES, NARROW_MODULUS
 from countermon.core.reading import BYTES, SIDES, Reading
 from countermon.core.series import Series
 from countermon.core.step import onward, pair
@@ -21,6 +23,11 @@ MOST_SURVEYED_COLUMNS = 30
 
 MOST_SMOOTH_CHANGES = 20
 """A column that has changed this much more often without a break than with one names no port."""
+
+LEAST_CHANCE = 0.01
+"""A column names no port if other ports would go on as smoothly less often than this."""
+
+_ABOVE_ANY_NARROW = MOST_QUEUES * NARROW_MODULUS
 
 
 def _spare_columns(table: Table) -> list[int]:
@@ -76,12 +83,13 @@ def dividing_column(table: Table) -> int | None:
 
 
 class PortChanges:
-    """Finds an unknown column that mostly changes just where a device's readings break off."""
+    """Finds an unknown column that changes where a device's readings break off, or might."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
         self.watched = _spare_columns(table)
         self._lead = Counter[int]()  # by column: changes at a break, less the other changes
+        self._chance: dict[int, float] = {}  # by column: that other ports would hide so well
         self._first_line: dict[int, int] = {}
         self._recent: dict[str, deque[tuple[list[str], Reading]]] = {}
 
@@ -95,12 +103,14 @@ class PortChanges:
                 held, now = last_cells[column].strip(), cells[column].strip()
                 if held == now:
                     continue
-                was_steady = before_cells[column].strip() == held
-                if was_steady and held and now and _breaks_off(before, last, reading):
+                self._first_line.setdefault(column, line)
+                could_be_port = before_cells[column].strip() == held and held and now
+                if could_be_port and _breaks_off(before, last, reading):
                     self._lead[column] += 1
-                    self._first_line.setdefault(column, line)
                 else:
                     self._lead[column] -= 1
+                    chance = _chance_to_hide(before, last, reading) if could_be_port else 0
+                    self._chance[column] = self._chance.get(column, 1) * chance
                 if self._lead[column] < -MOST_SMOOTH_CHANGES:
                     self.watched = [each for each in self.watched if each != column]
         recent.append((cells, reading))
@@ -123,19 +133,39 @@ class PortChanges:
     @property
     def warnings(self) -> list[str]:
         table = self._table
-        for column, lead in self._lead.most_common(1):
+        for column, lead in self._lead.most_common():
             if lead > 0:
-                problem = (
-                    f"the column {table.header.titles[column]!r} changes just where the readings "
-                    "break off. If it names another port, this report is wrong; "
-                )
-                problem += how_to_name(table, column)
-                return [str(table.error(self._first_line[column], problem))]
+                where = "just where the readings break off"
+            elif column in self.watched and self._chance[column] >= LEAST_CHANCE:
+                where = "where the counters are too busy to show that they go on"
+            else:
+                continue
+            problem = (
+                f"the column {table.header.titles[column]!r} changes {where}. "
+                f"If it names another port, this report is wrong; {how_to_name(table, column)}"
+            )
+            return [str(table.error(self._first_line[column], problem))]
         return []
 
 
+def _chance_to_hide(before: Reading, last: Reading, new: Reading) -> float:
+    """That another port's value lands within a plausible step. Only a narrow counter's does."""
+    early, late = sorted((before, last), key=lambda each: each.time_ns)
+    chances = [
+        min(1, BURST * onward(*usual) / NARROW_MODULUS) if max(values) < _ABOVE_ANY_NARROW else 0
+        for side in SIDES
+        if (usual := pair(early, late, BYTES + side))
+        and (values := pair(last, new, BYTES + side))
+        and any(values)
+    ]
+    return prod(chances) if chances else 0
+
+
 def _breaks_off(before: Reading, last: Reading, new: Reading) -> bool:
-    """The second step is far longer than the first, or far faster. Either may be newest first."""
+    """The second step is far longer than the first, far faster, or a wide counter's fall.
+
+    Either may be newest first.
+    """
     steps = [sorted(step, key=lambda each: each.time_ns) for step in ((before, last), (last, new))]
     usual_ns, elapsed_ns = (late.time_ns - early.time_ns for early, late in steps)
     turns_back = (last.time_ns - before.time_ns) * (new.time_ns - last.time_ns) < 0
@@ -143,6 +173,8 @@ def _breaks_off(before: Reading, last: Reading, new: Reading) -> bool:
         return True
     for side in SIDES:
         usual, values = (pair(early, late, BYTES + side) for early, late in steps)
+        if values and values[0] > max(values[1], _ABOVE_ANY_NARROW):
+            return True
         if usual and values and onward(*values) > BURST * onward(*usual):
             old, value = values
             if not carries_on(old, value) or value - old > SMALL_RISE:
