@@ -16,6 +16,7 @@ BILLED, QUOTA = "countermon_guest_cycle_billed_bytes", "countermon_guest_quota_b
 RELOADED = "countermon_config_last_reload_successful"
 CONFIG = r"""
 interval: 50ms
+max_rate: 100Gbit  # a step in one interval is 32 Gbit/s
 plans_file: ../plans.csv
 interfaces: {overrides: [{match: "tap*", width: 32}]}
 guests:
@@ -37,9 +38,10 @@ class Host:
         """It sends that many steps, on a counter of 32 bits, and receives a tenth of each."""
         for step in range(steps + 1):
             sent, received = step * STEP, step * (STEP // 10)
-            self.tree.set(
-                f"tap{number}i0", ifindex=number, rx_bytes=sent % 2**32, tx_bytes=received
-            )
+            # Without packets, a wrap in a lone burst between uneven polls is only in the bound.
+            packets = {"rx_packets": sent // 1400, "tx_packets": received // 1400}
+            octets = {"rx_bytes": sent % 2**32, "tx_bytes": received}
+            self.tree.set(f"tap{number}i0", ifindex=number, **packets, **octets)
             self.reach("countermon_guest_sent_bytes_total", sent, guest=f"vm{number}")
             self.daemon.wait_polls(1)
 
