@@ -28,10 +28,13 @@ MOST_MISFIT = 0.135
 """Of the modulus. Sixteen unrelated steps fit this well about once in 25,000 sizes tried."""
 
 BETTER_FIT = 2
-"""A size that needs wraps must fit this many times better than the size that needs none."""
+"""A size must fit this many times better than any that needs fewer wraps, or none."""
+
+EXACT_FIT = 1e-4
+"""Of the modulus. A size that fits this well is no accident, whatever else fits."""
 
 SEARCH_TIE = 1.1
-"""Misfits within this factor are a tie. Of sizes that tie, the smallest is taken."""
+"""Wraps are suspected if their misfit is within this factor of that without them."""
 
 MOST_OPEN = 64
 """Older open steps are given up. The upper bound still holds them."""
@@ -176,20 +179,38 @@ def _common_size(steps: list[OpenStep]) -> tuple[float, bool]:
         return 0.0, False
     packets, most = sum(counts), steps[counts.index(max(counts))]
     plain_size = sum(octets) / packets
-    misses = [shown - count * plain_size for shown, count in zip(octets, counts, strict=True)]
-    without_wraps = math.hypot(*misses) / math.sqrt(len(steps)) / most.modulus
+    without_wraps = _misfit_without_wraps(steps)
     allowed = min(MOST_MISFIT, SEARCH_TIE * without_wraps)
     # A size at which a step holds next to nothing would fit that step for no good reason.
     smallest, fits = most.modulus / 4 / min(counts), []
-    for wraps in range(1, min(most.most_wraps, MOST_SEARCHED_WRAPS) + 1):
+    # The step with the most packets may hide none while others do.
+    for wraps in range(min(most.most_wraps, MOST_SEARCHED_WRAPS) + 1):
         size = (most.octets + wraps * most.modulus) / most.packets
         if size > smallest and _fits_roughly(steps, size, allowed):
             size = sum(step.octets_at(size) for step in steps) / packets
-            fits.append((size, _misfit(steps, size)))
+            if size > plain_size:
+                fits.append((size, _misfit(steps, size)))
     least = min((misfit for _, misfit in fits), default=math.inf)
     if least >= min(allowed, without_wraps / BETTER_FIT):
         return 0.0, least < allowed
-    return next(size for size, misfit in fits if misfit <= SEARCH_TIE * least), True
+    # Two kinds of traffic are only two points, and one of many sizes will pass through both.
+    if least > max(_misfit_of_two_sizes(steps), EXACT_FIT):
+        return 0.0, True
+    return next(size for size, misfit in fits if misfit <= min(BETTER_FIT * least, allowed)), True
+
+
+def _misfit_without_wraps(*kinds: list[OpenStep]) -> float:
+    """The root mean square, if each kind of step has its own packet size and none hides a wrap."""
+    misses: list[float] = []
+    for steps in kinds:
+        size = sum([step.octets for step in steps]) / sum([step.packets for step in steps])
+        misses += [(step.octets - step.packets * size) / step.modulus for step in steps]
+    return math.hypot(*misses) / math.sqrt(len(misses))
+
+
+def _misfit_of_two_sizes(steps: list[OpenStep]) -> float:
+    by_size = sorted(steps, key=lambda step: step.octets / step.packets)
+    return min(_misfit_without_wraps(by_size[:n], by_size[n:]) for n in range(1, len(steps)))
 
 
 def _fits_roughly(steps: list[OpenStep], size: float, misfit: float) -> bool:

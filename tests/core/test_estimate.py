@@ -12,8 +12,12 @@ from tests.core.follow import SECOND, G, at, report
 
 def followed(wraps, pace_varies, size_varies, steps, size=1000):
     """The report on steps of about `wraps` moduli each, and their true bytes."""
+    return followed_kinds([(wraps, size)] * (steps + 1), pace_varies, size_varies)
+
+
+def followed_kinds(kinds, pace_varies, size_varies):
     rng, octets, packets, readings = random.Random(1), 4 * 10**9, 10**10, []
-    for step in range(steps + 1):
+    for step, (wraps, size) in enumerate(kinds):
         readings.append(at(10 * step, octets % G, rx_packets=packets))
         truth = octets - 4 * 10**9
         sent = int(wraps * G / size * (1 + rng.uniform(-pace_varies, pace_varies)))
@@ -48,3 +52,18 @@ def test_where_wraps_and_none_fit_alike_it_warns_and_gives_no_figure(wraps):
     rx = found["rx_bytes"]
     assert rx["estimate"] == rx["total"] <= truth <= rx["total_max"]
     assert (found["status"], rx["wraps_suspected"]) == ("warning", True)
+
+
+@pytest.mark.parametrize("first", [(0.18, 300), (0.22, 600), (0.3, 1000)])
+@pytest.mark.parametrize("second", [(0.42, 1400), (0.35, 9000)])
+@pytest.mark.parametrize("pace_varies", [0.005, 0.05])
+def test_two_kinds_of_traffic_make_up_no_wraps(first, second, pace_varies):
+    found, truth = followed_kinds(([first] * 5 + [second] * 5) * 20, pace_varies, 0.02)
+    assert found["rx_bytes"]["estimate"] == truth
+    assert found["status"] != "critical"
+
+
+@pytest.mark.parametrize("wraps", [0.92, 0.94, 0.96, 0.98])
+def test_steps_of_about_one_wrap_are_not_estimated_as_two(wraps):
+    found, truth = followed(wraps, 0.01, 0.1, steps=100, size=800)
+    assert found["rx_bytes"]["estimate"] < 1.1 * truth
