@@ -28,6 +28,7 @@ from countermon.core.minor_counters import minor_counters_are_sound
 from countermon.core.physics import LARGEST_PACKET_BYTES, NARROW_BITS, NARROW_MODULUS, TOP_VALUES
 from countermon.core.signals import Signal
 from countermon.core.step import Step
+from countermon.core.traffic import SAME_PACE, SAME_SIZE
 
 MOST_WAITING = 5
 """A doubtful reading waits for this many later ones. A real router's dip took five to end."""
@@ -44,6 +45,9 @@ TORN_BYTES = 1 << 20
 
 CHANCE_BYTES = NARROW_MODULUS // 4
 """A burst that passes 2^32 lands this far above its start by chance, one time in four."""
+
+BURST_STEPS = 3
+"""A burst proves itself in this many steps. One bad reading can spoil only two."""
 
 
 class Explanation(Enum):
@@ -398,10 +402,21 @@ class Detour(NamedTuple):
 
     straight: Case
     through: Sequence[Case]
+    onward: Case | None  # the step after them, once it has come
 
     @property
     def were_bad(self) -> bool:
         return not any(rule(self) for rule in BAD_READING_RULES)
+
+    @property
+    def needs_onward(self) -> bool:
+        """It may be the start of a burst, and one more reading would tell."""
+        return self.onward is None and self.is_even_burst(self.through[:2])
+
+    def is_even_burst(self, cases: Sequence[Case]) -> bool:
+        """Wherever the way through adds a wrap, these steps share a pace and a packet size."""
+        sides = [change.side for change in self.straight.changes if self.extra_bytes(change)]
+        return bool(sides) and all(_is_even(cases, side) for side in sides)
 
     def bounds(self, change: Change) -> Bounds:
         """If they were bad. The way through stays in the upper bound for as long as it survives."""
@@ -457,7 +472,7 @@ def bad_readings_do_not_end_at_another(detour: Detour) -> bool:
 
     So can a counter that goes on from a new level: over enough steps, any wrap has the usual pace.
     """
-    straight, (first, *rest) = detour
+    straight, (first, *rest), _ = detour
     plainly_bad = first.misread or WENT_ON not in first.survivors
     just_one = len(rest) == 1 and (plainly_bad or straight.narrow)
     goes_on = {c.side for c in rest[-1].changes if c.old < c.new and c.by_rate(c.gain) is CLOSE}
@@ -473,7 +488,7 @@ def ordinary_steps_are_no_bad_readings(detour: Detour) -> bool:
     If only the step back is odd, its own reading may be the bad one. It is if the steps before it
     were just as expected, and there were several or it merely repeats the old values.
     """
-    straight, (first, *between, last) = detour
+    straight, (first, *between, last), _ = detour
     if not first.sound or (SHIFTED in first.survivors and WENT_ON not in first.survivors):
         return False
     support = min(change.unremarkable for change in straight.changes)
@@ -492,11 +507,20 @@ def bursts_are_no_bad_readings(detour: Detour) -> bool:
 
     A bad run goes down and comes back up, or the other way. And it ends nearer than chance would.
     """
-    straight, (first, *between, last) = detour
+    straight, (first, *between, last), _ = detour
     if first.misread or not first.sound or not first.possible:
         return False
     by_chance = any(detour.extra_bytes(c) and c.gain > CHANCE_BYTES for c in straight.changes)
     return not (first.fallen or last.fallen or first.packets_fell) or (bool(between) and by_chance)
+
+
+def lasting_bursts_are_no_bad_readings(detour: Detour) -> bool:
+    """Two steps of just over half a wrap look like a bad reading in light traffic.
+
+    But a bad value would hardly give its two steps, and a third, one pace and one packet size.
+    """
+    cases = [*detour.through, *filter(None, [detour.onward])][:BURST_STEPS]
+    return len(cases) == BURST_STEPS and detour.is_even_burst(cases)
 
 
 BAD_READING_RULES: tuple[Callable[[Detour], bool], ...] = (
@@ -506,6 +530,7 @@ BAD_READING_RULES: tuple[Callable[[Detour], bool], ...] = (
     bad_readings_do_not_end_at_another,
     ordinary_steps_are_no_bad_readings,
     bursts_are_no_bad_readings,
+    lasting_bursts_are_no_bad_readings,
 )
 
 
@@ -514,12 +539,22 @@ def a_return_ends_the_doubt(detour: Detour) -> bool:
 
     It stays if it may be a sum that lost a small member, or if a restart may lie among them.
     """
-    straight, (first, *between, last) = detour
+    straight, (first, *between, last), _ = detour
     left_first = first.fallen and not first.misread and _ordinary(last, by_packets=False)
     left_last = between and first.possible and last.fallen and not last.misread
     restart_between = between and not regrowth_stays_under_max_rate(straight)
     possible = (first.possible and last.possible) or left_first or left_last or restart_between
     return not (possible and first.step.complete)
+
+
+def _is_even(cases: Sequence[Case], side: int) -> bool:
+    changes = [c for case in cases for c in case.changes if c.side == side]
+    borne_out = (c.packets and not c.packets_fell and c.by_packets(c.gain) for c in changes)
+    if len(changes) < len(cases) or not all(borne_out):
+        return False
+    sizes = [c.gain / c.packets for c in changes]
+    rates = [c.gain / max(c.step.traffic_ns, 1) for c in changes]
+    return max(sizes) < (1 + SAME_SIZE) * min(sizes) and max(rates) < SAME_PACE * min(rates)
 
 
 def _ordinary(case: Case, by_packets: bool) -> Support:

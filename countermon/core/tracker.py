@@ -223,6 +223,8 @@ class Tracker:
             if wait := readings_to_wait(case):
                 over = finish or self._has_waited(wait)
                 if detour := self._detour(with_later=False) or (over and self._detour(True)):
+                    if detour.needs_onward and not finish:
+                        break
                     events += self._pass_over(detour)
                     continue
                 if not over:
@@ -255,12 +257,13 @@ class Tracker:
             models = {change.side: change.models for change in straight.changes}
             for change in (change for case in through for change in case.changes):
                 change.models = models.get(change.side, change.models)  # the same yardstick
-            if (detour := Detour(straight, through)).were_bad:
+            onward = self._case(path[end], path[end + 1]) if end + 1 < len(path) else None
+            if (detour := Detour(straight, through, onward)).were_bad:
                 return detour
         return None
 
     def _pass_over(self, detour: Detour) -> list[Event]:
-        state, (straight, (first, *rest)), events = self.state, detour, []
+        state, (straight, (first, *rest), _), events = self.state, detour, []
         del state.waiting[: 1 + len(rest)]
         # One that only lacks a counter, or whose packets came late, was not wrong.
         late = first.step.byte_pairs == straight.step.byte_pairs and first.sound

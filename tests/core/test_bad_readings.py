@@ -1,6 +1,7 @@
 """Readings that once were billed wrongly, ten seconds apart."""
 
 import random
+from itertools import accumulate
 
 import pytest
 
@@ -105,3 +106,22 @@ def test_traffic_of_mixed_packet_sizes_is_not_taken_for_hidden_wraps(seed):
         readings += device.poll(1, 10, mbit * MBIT, size)
     entry = follow(readings, window=10)
     assert (entry["status"], entry["rx_bytes"]["estimate"]) == ("ok", device.truth["rx_bytes"])
+
+
+@pytest.mark.parametrize("steps", range(3, 9))
+@pytest.mark.parametrize("burst", [2300 * M, 2500 * M, 2700 * M, 3000 * M])
+def test_a_burst_of_just_over_half_a_wrap_a_step_is_counted_whole(burst, steps):
+    traffic = ([(500 * M, 200)] * 8 + [(burst, 1400)] * steps) * 3 + [(500 * M, 200)] * 3
+    octets = list(accumulate((gain for gain, _ in traffic), initial=3 * B))
+    packets = accumulate((gain // size for gain, size in traffic), initial=B)
+    entry = follow(log(rx_bytes=[each % G for each in octets], rx_packets=list(packets)))
+    assert (entry["rx_bytes"]["total"], entry["rejected_readings"]) == (octets[-1] - octets[0], 0)
+
+
+@pytest.mark.parametrize("packets_after", [2 * M, 400_000])
+def test_a_value_that_is_half_a_wrap_off_is_no_burst(packets_after):
+    """Its two steps agree with each other. The third has their packet size at most."""
+    octets = [(3 * B + n * 500 * M) % G for n in range(12)]
+    octets[7] ^= G // 2
+    packets = accumulate([2 * M] * 8 + [packets_after] * 3, initial=B)
+    assert rx(log(rx_bytes=octets, rx_packets=list(packets)))["total"] == 5500 * M

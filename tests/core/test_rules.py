@@ -108,6 +108,14 @@ CASES = {
         4800 * M,
         ANY,
     ),
+    "lasting_bursts_are_no_bad_readings": (  # 500 MB a step in small packets, then 2,650 in large
+        log(
+            rx_bytes=[n * M % G for n in (3000, 3500, 4000, 4500, 5000, 7650, 10_300, 12_950)],
+            rx_packets=[n * M for n in (100, 102, 104, 106, 108, 110, 112, 114)],
+        ),
+        9950 * M,
+        ANY,
+    ),
     "a_return_ends_the_doubt": (
         log(rx_bytes=[10**12, 10**12 + M, 0, 10**12 + 3 * M]),
         3 * M,
