@@ -411,12 +411,19 @@ class Detour(NamedTuple):
     @property
     def needs_onward(self) -> bool:
         """It may be the start of a burst, and one more reading would tell."""
-        return self.onward is None and self.is_even_burst(self.through[:2])
+        too_few = self.onward is None and len(self.through) < BURST_STEPS
+        return too_few and self.is_even_burst(self.through)
 
     def is_even_burst(self, cases: Sequence[Case]) -> bool:
-        """Wherever the way through adds a wrap, these steps share a pace and a packet size."""
-        sides = [change.side for change in self.straight.changes if self.extra_bytes(change)]
-        return bool(sides) and all(_is_even(cases, side) for side in sides)
+        """Wherever the way through adds a wrap, these steps share a pace and a packet size.
+
+        Not if the straight way has the usual packet size: bad values by turns look just the same.
+        """
+        disputed = [change for change in self.straight.changes if self.extra_bytes(change)]
+        return bool(disputed) and all(
+            _is_even(cases, c.side) and not c.known.traffic.same_size(c.gain, c.packets)
+            for c in disputed
+        )
 
     def bounds(self, change: Change) -> Bounds:
         """If they were bad. The way through stays in the upper bound for as long as it survives."""

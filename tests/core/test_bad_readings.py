@@ -108,14 +108,27 @@ def test_traffic_of_mixed_packet_sizes_is_not_taken_for_hidden_wraps(seed):
     assert (entry["status"], entry["rx_bytes"]["estimate"]) == ("ok", device.truth["rx_bytes"])
 
 
-@pytest.mark.parametrize("steps", range(3, 9))
-@pytest.mark.parametrize("burst", [2300 * M, 2500 * M, 2700 * M, 3000 * M])
-def test_a_burst_of_just_over_half_a_wrap_a_step_is_counted_whole(burst, steps):
+def bursts(burst, steps):
+    """The bytes that passed, and the report on them."""
     traffic = ([(500 * M, 200)] * 8 + [(burst, 1400)] * steps) * 3 + [(500 * M, 200)] * 3
     octets = list(accumulate((gain for gain, _ in traffic), initial=3 * B))
     packets = accumulate((gain // size for gain, size in traffic), initial=B)
-    entry = follow(log(rx_bytes=[each % G for each in octets], rx_packets=list(packets)))
-    assert (entry["rx_bytes"]["total"], entry["rejected_readings"]) == (octets[-1] - octets[0], 0)
+    readings = log(rx_bytes=[each % G for each in octets], rx_packets=list(packets))
+    return octets[-1] - octets[0], follow(readings)
+
+
+@pytest.mark.parametrize("steps", range(3, 9))
+@pytest.mark.parametrize("burst", [2300 * M, 2600 * M, 2700 * M, 3000 * M])
+def test_a_burst_of_just_over_half_a_wrap_a_step_is_counted_whole(burst, steps):
+    truth, entry = bursts(burst, steps)
+    assert (entry["rx_bytes"]["total"], entry["rejected_readings"]) == (truth, 0)
+
+
+@pytest.mark.parametrize("steps", range(3, 9))
+def test_a_burst_that_reads_just_like_bad_values_stays_within_the_bounds(steps):
+    """Less a wrap, two of its steps have packets of 197 bytes, and 200 are usual."""
+    truth, entry = bursts(2500 * M, steps)
+    assert entry["rx_bytes"]["total"] <= truth <= entry["rx_bytes"]["total_max"]
 
 
 @pytest.mark.parametrize("packets_after", [2 * M, 400_000])
@@ -125,3 +138,9 @@ def test_a_value_that_is_half_a_wrap_off_is_no_burst(packets_after):
     octets[7] ^= G // 2
     packets = accumulate([2 * M] * 8 + [packets_after] * 3, initial=B)
     assert rx(log(rx_bytes=octets, rx_packets=list(packets)))["total"] == 5500 * M
+
+
+def test_values_that_are_half_a_wrap_off_by_turns_are_no_burst():
+    octets = [(B + n * 800 * M) % G ^ (G // 2 if n in (9, 11) else 0) for n in range(17)]
+    packets = [M + n * 1_150_000 for n in range(17)]
+    assert rx(log(rx_bytes=octets, rx_packets=packets))["total"] == 16 * 800 * M

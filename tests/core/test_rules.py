@@ -108,12 +108,12 @@ CASES = {
         4800 * M,
         ANY,
     ),
-    "lasting_bursts_are_no_bad_readings": (  # 500 MB a step in small packets, then 2,650 in large
+    "lasting_bursts_are_no_bad_readings": (  # 500 MB a step in small packets, then 2,800 in large
         log(
-            rx_bytes=[n * M % G for n in (3000, 3500, 4000, 4500, 5000, 7650, 10_300, 12_950)],
+            rx_bytes=[n * M % G for n in (3000, 3500, 4000, 4500, 5000, 7800, 10_600, 13_400)],
             rx_packets=[n * M for n in (100, 102, 104, 106, 108, 110, 112, 114)],
         ),
-        9950 * M,
+        10_400 * M,
         ANY,
     ),
     "a_return_ends_the_doubt": (
