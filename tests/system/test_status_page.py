@@ -239,7 +239,7 @@ def test_the_filter_and_the_order_reach_beyond_the_rows_shown(page, url, backend
     backend.document = report(*(entry(f"vif{n}.0", f"web{n}", 2000 - n) for n in range(1100)))
     page.open(f"{url}#sort=-name")
     assert page.names()[:2] == ["web1099", "web1098"]
-    page.type("#more", "\ue007")  # Enter: a click can miss while the rows above take their height
+    page.type("#more", ENTER)  # a click can miss while the rows above take their height
     assert len(page.names()) == 1100
     page.run("scrollTo(0, 5000)")
     page.click("[data-focus='sort name']")
