@@ -402,26 +402,26 @@ class Detour(NamedTuple):
 
     straight: Case
     through: Sequence[Case]
-    onward: Case | None  # the step after them, once it has come
+    opening: Sequence[Case]  # the first BURST_STEPS of the way through and on, as far as known
 
     @property
     def were_bad(self) -> bool:
         return not any(rule(self) for rule in BAD_READING_RULES)
 
     @property
-    def needs_onward(self) -> bool:
+    def needs_one_more(self) -> bool:
         """It may be the start of a burst, and one more reading would tell."""
-        too_few = self.onward is None and len(self.through) < BURST_STEPS
-        return too_few and self.is_even_burst(self.through)
+        return len(self.opening) < BURST_STEPS and self.opens_evenly
 
-    def is_even_burst(self, cases: Sequence[Case]) -> bool:
-        """Wherever the way through adds a wrap, these steps share a pace and a packet size.
+    @property
+    def opens_evenly(self) -> bool:
+        """Wherever the way through adds a wrap, its first steps share a pace and a packet size.
 
         Not if the straight way has the usual packet size: bad values by turns look just the same.
         """
         disputed = [change for change in self.straight.changes if self.extra_bytes(change)]
         return bool(disputed) and all(
-            _is_even(cases, c.side) and not c.known.traffic.same_size(c.gain, c.packets)
+            _is_even(self.opening, c.side) and not c.known.traffic.same_size(c.gain, c.packets)
             for c in disputed
         )
 
@@ -526,8 +526,7 @@ def lasting_bursts_are_no_bad_readings(detour: Detour) -> bool:
 
     But a bad value would hardly give its two steps, and a third, one pace and one packet size.
     """
-    cases = [*detour.through, *filter(None, [detour.onward])][:BURST_STEPS]
-    return len(cases) == BURST_STEPS and detour.is_even_burst(cases)
+    return len(detour.opening) == BURST_STEPS and detour.opens_evenly
 
 
 BAD_READING_RULES: tuple[Callable[[Detour], bool], ...] = (

@@ -15,6 +15,7 @@ from operator import neg, sub
 from countermon.core.booking import Booking, BoundsOf
 from countermon.core.events import CountedStep, Event
 from countermon.core.explanations import (
+    BURST_STEPS,
     WENT_ON,
     Case,
     Detour,
@@ -223,7 +224,7 @@ class Tracker:
             if wait := readings_to_wait(case):
                 over = finish or self._has_waited(wait)
                 if detour := self._detour(with_later=False) or (over and self._detour(True)):
-                    if detour.needs_onward and not finish:
+                    if detour.needs_one_more and not finish:
                         break
                     events += self._pass_over(detour)
                     continue
@@ -257,8 +258,8 @@ class Tracker:
             models = {change.side: change.models for change in straight.changes}
             for change in (change for case in through for change in case.changes):
                 change.models = models.get(change.side, change.models)  # the same yardstick
-            onward = self._case(path[end], path[end + 1]) if end + 1 < len(path) else None
-            if (detour := Detour(straight, through, onward)).were_bad:
+            beyond = [self._case(old, new) for old, new in pairwise(path[end : BURST_STEPS + 1])]
+            if (detour := Detour(straight, through, through[:BURST_STEPS] + beyond)).were_bad:
                 return detour
         return None
 
