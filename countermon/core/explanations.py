@@ -417,11 +417,13 @@ class Detour(NamedTuple):
     def opens_evenly(self) -> bool:
         """Wherever the way through adds a wrap, its first steps share a pace and a packet size.
 
-        Not if the straight way has the usual packet size: bad values by turns look just the same.
+        The straight way must be known to lack the usual size: bad values by turns look the same.
         """
         disputed = [change for change in self.straight.changes if self.extra_bytes(change)]
         return bool(disputed) and all(
-            _is_even(self.opening, c.side) and not c.known.traffic.same_size(c.gain, c.packets)
+            _is_even(self.opening, c.side)
+            and c.known.traffic.packets
+            and not c.known.traffic.same_size(c.gain, c.packets)
             for c in disputed
         )
 

@@ -144,3 +144,10 @@ def test_values_that_are_half_a_wrap_off_by_turns_are_no_burst():
     octets = [(B + n * 800 * M) % G ^ (G // 2 if n in (9, 11) else 0) for n in range(17)]
     packets = [M + n * 1_150_000 for n in range(17)]
     assert rx(log(rx_bytes=octets, rx_packets=packets))["total"] == 16 * 800 * M
+
+
+def test_bad_values_by_turns_are_no_burst_before_a_packet_size_is_known():
+    octets = [(3 * B + n * 800 * M) % G ^ (G // 2 if n in (1, 3) else 0) for n in range(17)]
+    packets = [M + n * 1_150_000 for n in range(17)]
+    entry = rx(log(rx_bytes=octets, rx_packets=packets))
+    assert entry["total"] <= 16 * 800 * M <= entry["total_max"]
