@@ -90,6 +90,18 @@ class _Holder(logging.Handler):
         self._records.append(record)
 
 
+@contextmanager
+def only_errors(*loggers: logging.Logger) -> Iterator[None]:
+    levels = {logger: logger.level for logger in loggers}
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
 def for_snmpd() -> None:
     """To syslog too, unless it is run by hand."""
     if not os.isatty(_STDERR):

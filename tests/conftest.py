@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -20,6 +21,24 @@ def _own_state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
     for name in ("STATE_DIRECTORY", "NOTIFY_SOCKET", "JOURNAL_STREAM"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _loggers_left_as_found():
+    """Or a later test fails, and only when it happens to share this worker."""
+    yield
+    changed = [
+        name
+        for name, logger in list(logging.root.manager.loggerDict.items())
+        if name.split(".")[0] == "countermon"
+        and isinstance(logger, logging.Logger)
+        and (logger.level or logger.filters or logger.handlers or not logger.propagate)
+    ]
+    for name in changed:  # so that only the test at fault fails
+        logger = logging.getLogger(name)
+        logger.setLevel(logging.NOTSET)
+        logger.filters, logger.handlers, logger.propagate = [], [], True
+    assert not changed, f"these loggers were left changed: {changed}"
 
 
 @pytest.hookimpl(wrapper=True)

@@ -139,6 +139,16 @@ def test_a_wrap_changes_the_status_and_not_the_rate(dom0):
     assert lines[1].endswith("host: affected")
 
 
+def test_its_own_polls_log_nothing_and_a_daemons_still_do(dom0, caplog):
+    feed = dom0.feed("web1")
+    feed.advance(64)  # vif1.0 wraps
+    assert "unsafe 5m" in screen(feed)[3]
+    assert not caplog.records
+    dom0.start_daemon()
+    dom0.run(64)
+    assert "narrow counter: it wraps at 32 bits" in caplog.text
+
+
 def test_a_rate_that_is_not_known_is_not_shown_as_zero_or_as_a_part(dom0):
     dom0.run(57)  # vif1.0 wraps in the next second
     feed = Feed(dom0.rig.config, ["web1"], None, needs_daemon=False)

@@ -1,10 +1,9 @@
 """With no daemon: this host's counters, followed as the daemon would, with nothing stored."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from countermon import __version__
+from countermon import __version__, logs
 from countermon.clock import now_ns
 from countermon.config.model import Config
 from countermon.core.reading import SECOND_NS
@@ -13,14 +12,15 @@ from countermon.daemon.local_target import LocalTarget
 from countermon.daemon.reports import host_report, interface_reports, source_report
 from countermon.report.model import DaemonReport, Outcome
 
+_QUIET = notices.log, schedule.log
+"""What they would log is in the table."""
+
 
 class KernelReader:
     def __init__(self, config: Config, names: Sequence[str]) -> None:
         config = replace(config, interval_ns=min(config.interval_ns, SECOND_NS))
         if names:  # as for `check`, a name overrules the config's choice of interfaces
             config = replace(config, include=("*",), exclude=())
-        for module in (notices, schedule):  # what they would log is in the table
-            module.log.setLevel(logging.ERROR)
         self._target = LocalTarget(config, wake_persister=lambda _: None)
         self._all_ns = self._any_ns = 0  # when all interfaces were last polled, and when any
         self._poll_all()
@@ -38,11 +38,13 @@ class KernelReader:
             self._poll_all()
         else:
             self._any_ns = now_ns()
-            self._target.poll_fast()
+            with logs.only_errors(*_QUIET):
+                self._target.poll_fast()
 
     def _poll_all(self) -> None:
         self._all_ns = self._any_ns = now_ns()
-        self._target.poll()
+        with logs.only_errors(*_QUIET):
+            self._target.poll()
         self._target.outbox.take()  # no store empties it
 
     def report(self, names: Sequence[str], interval_ns: int) -> DaemonReport:
