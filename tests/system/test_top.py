@@ -35,24 +35,25 @@ def test_the_table_of_a_real_daemon(tmp_path):
     devices = [f"vif{n}.0" for n in range(1, len(NAMES) + 1)]
     for ifindex, device in enumerate([*devices, STEERING], 70_001):
         tree.set(device, ifindex=ifindex)
-    (tmp_path / "plans.csv").write_text("guest,quota,direction\nweb1,10MB,sent\n")
+    (tmp_path / "plans.csv").write_text("guest,quota,direction\nweb1,10kB,sent\n")
     static = [{"device": d, "name": name} for d, name in zip(devices, NAMES, strict=True)]
     config = {"interval": "100ms", "plans_file": "plans.csv", "guests": {"static": static}}
     (tmp_path / "config.yml").write_text(yaml.safe_dump(config))
     flags = [f"--config.file={tmp_path}/config.yml", f"--path.sysfs={tree.root}"]
     with terminal(tmp_path) as pane:
         with daemon(*flags, port=port) as first:
-            tree.set("vif1.0", rx_bytes=8_500_000, tx_bytes=1000)
-            tree.set("vif2.0", tx_bytes=7_000_000)
+            # So little that even as the mean of a daemon's first poll it is no wrap risk.
+            tree.set("vif1.0", rx_bytes=8500, tx_bytes=1000)
+            tree.set("vif2.0", tx_bytes=7000)
             first.wait_polls()
             pane.start(
                 *COUNTERMON, "top", *flags, f"--web.listen-address=:{port}", "--refresh=200ms"
             )
             pane.wait("Cycle")
             pane.resize(130, 20)
-            lines = pane.wait(lambda lines: "Interfaces" in lines[2])
-            assert re.search(r" 8\.5 MB +85%  ok$", row(lines, "web1"))
-            assert re.search(r" 7 MB +ok$", row(lines, NAMES[1]))
+            lines = pane.wait(lambda lines: "Interfaces" in lines[2] and "quit" in lines[19])
+            assert re.search(r" 8\.5 kB +85%  ok$", row(lines, "web1"))
+            assert re.search(r" 7 kB +ok$", row(lines, NAMES[1]))
             assert all(row(lines, name) for name in [*NAMES, ascii(STEERING)[1:-1]])
 
             pane.resize(80, 24)
@@ -74,7 +75,7 @@ def test_the_table_of_a_real_daemon(tmp_path):
             pane.press("Space")
         pane.wait(lambda lines: "no daemon listens" in lines[2] and " old " in row(lines, "web1"))
         with daemon(*flags, port=port):
-            pane.wait(lambda lines: re.search(r" 8\.5 MB .*ok$", row(lines, "web1")))
+            pane.wait(lambda lines: re.search(r" 8\.5 kB .*ok$", row(lines, "web1")))
 
 
 def test_a_plain_user_with_no_daemon_sees_who_sends(tmp_path):
