@@ -143,6 +143,12 @@ def test_its_own_polls_log_nothing_and_a_daemons_still_do(dom0, caplog):
     feed = dom0.feed("web1")
     feed.advance(64)  # vif1.0 wraps
     assert "unsafe 5m" in screen(feed)[3]
+    net = dom0.rig.tree.net
+    away = net.rename(net.with_name("away"))
+    dom0.rig.wait(2)
+    feed.advance(2)
+    assert "cannot read the interfaces" in feed.snapshot.troubles[0]
+    away.rename(net)
     assert not caplog.records
     dom0.start_daemon()
     dom0.run(64)
