@@ -49,6 +49,9 @@ CHANCE_BYTES = NARROW_MODULUS // 4
 BURST_STEPS = 3
 """A burst proves itself in this many steps. One bad reading can spoil only two."""
 
+STEADY_TRAFFIC_STEPS = MOST_WAITING + 1
+"""One pace for this long needs no usual packet size to be compared with."""
+
 
 class Explanation(Enum):
     WENT_ON = "went on"
@@ -402,7 +405,7 @@ class Detour(NamedTuple):
 
     straight: Case
     through: Sequence[Case]
-    opening: Sequence[Case]  # the first BURST_STEPS of the way through and on, as far as known
+    opening: Sequence[Case]  # the first STEADY_TRAFFIC_STEPS of the way through and on, if known
 
     @property
     def were_bad(self) -> bool:
@@ -410,22 +413,21 @@ class Detour(NamedTuple):
 
     @property
     def needs_one_more(self) -> bool:
-        """It may be the start of a burst, and one more reading would tell."""
-        return len(self.opening) < BURST_STEPS and self.opens_evenly
+        """It may be the start of heavy traffic, and the next reading may tell."""
+        return len(self.opening) < STEADY_TRAFFIC_STEPS and self.keeps_pace(len(self.opening))
 
     @property
-    def opens_evenly(self) -> bool:
-        """Wherever the way through adds a wrap, its first steps share a pace and a packet size.
+    def disputed(self) -> list[Change]:
+        """The straight way, in the directions where the way through adds a wrap."""
+        return [change for change in self.straight.changes if self.extra_bytes(change)]
 
-        The straight way must be known to lack the usual size: bad values by turns look the same.
-        """
-        disputed = [change for change in self.straight.changes if self.extra_bytes(change)]
-        return bool(disputed) and all(
-            _is_even(self.opening, c.side)
-            and c.known.traffic.packets
-            and not c.known.traffic.same_size(c.gain, c.packets)
-            for c in disputed
-        )
+    def first_steps(self, count: int, side: int) -> list[Change]:
+        return [c for case in self.opening[:count] for c in case.changes if c.side == side]
+
+    def keeps_pace(self, steps: int) -> bool:
+        """In each disputed direction, the way through begins with so many steps at one pace."""
+        runs = [self.first_steps(steps, change.side) for change in self.disputed]
+        return bool(runs) and all(len(run) == steps and _have_one_pace(run) for run in runs)
 
     def bounds(self, change: Change) -> Bounds:
         """If they were bad. The way through stays in the upper bound for as long as it survives."""
@@ -527,8 +529,23 @@ def lasting_bursts_are_no_bad_readings(detour: Detour) -> bool:
     """Two steps of just over half a wrap look like a bad reading in light traffic.
 
     But a bad value would hardly give its two steps, and a third, one pace and one packet size.
+    Two by turns might, so the straight way must be known to lack the usual size.
     """
-    return len(detour.opening) == BURST_STEPS and detour.opens_evenly
+    return detour.keeps_pace(BURST_STEPS) and all(
+        _have_one_size(detour.first_steps(BURST_STEPS, c.side))
+        and c.known.traffic.packets
+        and not c.known.traffic.same_size(c.gain, c.packets)
+        for c in detour.disputed
+    )
+
+
+def steady_traffic_is_no_bad_readings(detour: Detour) -> bool:
+    """Or the straight way would be learned as usual, and good readings left out from then on.
+
+    Three bad values by turns can keep one pace too, but without them the traffic is as before.
+    """
+    by_turns = len(detour.through) == 2 and any(map(_is_as_before, detour.disputed))
+    return detour.keeps_pace(STEADY_TRAFFIC_STEPS) and not by_turns
 
 
 BAD_READING_RULES: tuple[Callable[[Detour], bool], ...] = (
@@ -539,6 +556,7 @@ BAD_READING_RULES: tuple[Callable[[Detour], bool], ...] = (
     ordinary_steps_are_no_bad_readings,
     bursts_are_no_bad_readings,
     lasting_bursts_are_no_bad_readings,
+    steady_traffic_is_no_bad_readings,
 )
 
 
@@ -555,14 +573,25 @@ def a_return_ends_the_doubt(detour: Detour) -> bool:
     return not (possible and first.step.complete)
 
 
-def _is_even(cases: Sequence[Case], side: int) -> bool:
-    changes = [c for case in cases for c in case.changes if c.side == side]
-    borne_out = (c.packets and not c.packets_fell and c.by_packets(c.gain) for c in changes)
-    if len(changes) < len(cases) or not all(borne_out):
-        return False
-    sizes = [c.gain / c.packets for c in changes]
+def _have_one_pace(changes: Sequence[Change]) -> bool:
+    """In packets that can hold their bytes. Traffic repeats a value only in exactly equal steps."""
+    sound = all(c.packets and c.carried and not (c.packets_fell or c.misread) for c in changes)
+    repeats = len({changes[0].old, *(c.new for c in changes)}) <= len(changes)
+    stuck = repeats and len({c.gain for c in changes}) > 1
     rates = [c.gain / max(c.step.traffic_ns, 1) for c in changes]
-    return max(sizes) < (1 + SAME_SIZE) * min(sizes) and max(rates) < SAME_PACE * min(rates)
+    return sound and not stuck and max(rates) < SAME_PACE * min(rates)
+
+
+def _have_one_size(changes: Sequence[Change]) -> bool:
+    sizes = [c.gain / c.packets for c in changes]
+    return max(sizes) < (1 + SAME_SIZE) * min(sizes)
+
+
+def _is_as_before(change: Change) -> bool:
+    usual, octets, packets = change.known.traffic, change.gain, change.packets
+    roughly = usual.fills(octets, packets) and usual.usual_size(octets, packets)
+    sized = usual.same_size(octets, packets) if usual.steady else roughly
+    return sized and usual.same_pace(octets, change.step.traffic_ns)
 
 
 def _ordinary(case: Case, by_packets: bool) -> Support:

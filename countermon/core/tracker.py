@@ -15,7 +15,7 @@ from operator import neg, sub
 from countermon.core.booking import Booking, BoundsOf
 from countermon.core.events import CountedStep, Event
 from countermon.core.explanations import (
-    BURST_STEPS,
+    STEADY_TRAFFIC_STEPS,
     WENT_ON,
     Case,
     Detour,
@@ -258,8 +258,9 @@ class Tracker:
             models = {change.side: change.models for change in straight.changes}
             for change in (change for case in through for change in case.changes):
                 change.models = models.get(change.side, change.models)  # the same yardstick
-            beyond = [self._case(old, new) for old, new in pairwise(path[end : BURST_STEPS + 1])]
-            if (detour := Detour(straight, through, through[:BURST_STEPS] + beyond)).were_bad:
+            beyond = [self._case(*pair) for pair in pairwise(path[end : STEADY_TRAFFIC_STEPS + 1])]
+            opening = through[:STEADY_TRAFFIC_STEPS] + beyond
+            if (detour := Detour(straight, through, opening)).were_bad:
                 return detour
         return None
 

@@ -124,6 +124,18 @@ def test_a_burst_of_just_over_half_a_wrap_a_step_is_counted_whole(burst, steps):
     assert (entry["rx_bytes"]["total"], entry["rejected_readings"]) == (truth, 0)
 
 
+@pytest.mark.parametrize("light_steps", [0, 8])
+@pytest.mark.parametrize("size", [1500, 9000, 30_000, 60_000])
+def test_steady_traffic_is_counted_whole_at_any_pace(size, light_steps):
+    """Near a half, a third or a fifth of a wrap, some later reading lands by the first."""
+    for pace in (G * percent // 100 + more for percent in range(5, 96) for more in (0, 3 * M)):
+        traffic = [(100 * M, 700)] * light_steps + [(pace, size)] * 20
+        octets = list(accumulate((gain for gain, _ in traffic), initial=B))
+        packets = accumulate((gain // each for gain, each in traffic), initial=B)
+        entry = follow(log(rx_bytes=[each % G for each in octets], rx_packets=list(packets)))
+        assert entry["rx_bytes"]["total"] == octets[-1] - B, pace
+
+
 @pytest.mark.parametrize("steps", range(3, 9))
 def test_a_burst_that_reads_just_like_bad_values_stays_within_the_bounds(steps):
     """Less a wrap, two of its steps have packets of 197 bytes, and 200 are usual."""
@@ -140,13 +152,21 @@ def test_a_value_that_is_half_a_wrap_off_is_no_burst(packets_after):
     assert rx(log(rx_bytes=octets, rx_packets=list(packets)))["total"] == 5500 * M
 
 
-def test_values_that_are_half_a_wrap_off_by_turns_are_no_burst():
-    octets = [(B + n * 800 * M) % G ^ (G // 2 if n in (9, 11) else 0) for n in range(17)]
+@pytest.mark.parametrize("bad", [(9, 11), (9, 11, 13)])
+def test_values_that_are_half_a_wrap_off_by_turns_are_no_burst(bad):
+    octets = [(B + n * 800 * M) % G ^ (G // 2 if n in bad else 0) for n in range(17)]
     packets = [M + n * 1_150_000 for n in range(17)]
     assert rx(log(rx_bytes=octets, rx_packets=packets))["total"] == 16 * 800 * M
 
 
+def test_one_wrong_value_that_keeps_coming_is_no_steady_traffic():
+    octets = [3 * B + 100 * M if n in (1, 3, 5, 7) else B + n * 30 * M for n in range(17)]
+    packets = [M + n * 100_000 for n in range(17)]
+    assert rx(log(rx_bytes=octets, rx_packets=packets))["total"] == 16 * 30 * M
+
+
 def test_bad_values_by_turns_are_no_burst_before_a_packet_size_is_known():
+    """Other rules may still bill them this early; with these values none does."""
     octets = [(3 * B + n * 800 * M) % G ^ (G // 2 if n in (1, 3) else 0) for n in range(17)]
     packets = [M + n * 1_150_000 for n in range(17)]
     entry = rx(log(rx_bytes=octets, rx_packets=packets))

@@ -116,6 +116,14 @@ CASES = {
         10_400 * M,
         ANY,
     ),
+    "steady_traffic_is_no_bad_readings": (  # 2,170 MB a step in large packets, from the start
+        log(
+            rx_bytes=[(B + n * 2170 * M) % G for n in range(9)],
+            rx_packets=[M + n * 72_000 for n in range(9)],
+        ),
+        17_360 * M,
+        ANY,
+    ),
     "a_return_ends_the_doubt": (
         log(rx_bytes=[10**12, 10**12 + M, 0, 10**12 + 3 * M]),
         3 * M,
