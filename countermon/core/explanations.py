@@ -52,6 +52,9 @@ BURST_STEPS = 3
 STEADY_TRAFFIC_STEPS = MOST_WAITING + 1
 """One pace for this long needs no usual packet size to be compared with."""
 
+MOST_TURNS = 3
+"""Values that come by turns and look like steady traffic are taken for bad this often in a row."""
+
 
 class Explanation(Enum):
     WENT_ON = "went on"
@@ -412,8 +415,8 @@ class Detour(NamedTuple):
         return not any(rule(self) for rule in BAD_READING_RULES)
 
     @property
-    def needs_one_more(self) -> bool:
-        """It may be the start of heavy traffic, and the next reading may tell."""
+    def needs_more_readings(self) -> bool:
+        """So far it may be the start of steady traffic."""
         return len(self.opening) < STEADY_TRAFFIC_STEPS and self.keeps_pace(len(self.opening))
 
     @property
@@ -427,7 +430,7 @@ class Detour(NamedTuple):
     def keeps_pace(self, steps: int) -> bool:
         """In each disputed direction, the way through begins with so many steps at one pace."""
         runs = [self.first_steps(steps, change.side) for change in self.disputed]
-        return bool(runs) and all(len(run) == steps and _have_one_pace(run) for run in runs)
+        return bool(runs) and all(len(run) == steps and _is_steady_traffic(run) for run in runs)
 
     def bounds(self, change: Change) -> Bounds:
         """If they were bad. The way through stays in the upper bound for as long as it survives."""
@@ -532,7 +535,7 @@ def lasting_bursts_are_no_bad_readings(detour: Detour) -> bool:
     Two by turns might, so the straight way must be known to lack the usual size.
     """
     return detour.keeps_pace(BURST_STEPS) and all(
-        _have_one_size(detour.first_steps(BURST_STEPS, c.side))
+        _have_one_usual_size(detour.first_steps(BURST_STEPS, c.side))
         and c.known.traffic.packets
         and not c.known.traffic.same_size(c.gain, c.packets)
         for c in detour.disputed
@@ -540,12 +543,15 @@ def lasting_bursts_are_no_bad_readings(detour: Detour) -> bool:
 
 
 def steady_traffic_is_no_bad_readings(detour: Detour) -> bool:
-    """Or the straight way would be learned as usual, and good readings left out from then on.
+    """Bad values hardly keep one pace through all the readings that may be waited for.
 
-    Three bad values by turns can keep one pace too, but without them the traffic is as before.
+    Single ones by turns can, if they are half a wrap off; without them the traffic is as before.
+    That is believed for a few turns only, since what is left of real traffic soon seems usual too.
     """
-    by_turns = len(detour.through) == 2 and any(map(_is_as_before, detour.disputed))
-    return detour.keeps_pace(STEADY_TRAFFIC_STEPS) and not by_turns
+    straight, (_, *between, _), _ = detour
+    by_turns = not between and any(map(_is_as_before, detour.disputed))
+    excused = by_turns and straight.step.state.detours_in_a_row < MOST_TURNS
+    return detour.keeps_pace(STEADY_TRAFFIC_STEPS) and not excused
 
 
 BAD_READING_RULES: tuple[Callable[[Detour], bool], ...] = (
@@ -573,21 +579,23 @@ def a_return_ends_the_doubt(detour: Detour) -> bool:
     return not (possible and first.step.complete)
 
 
-def _have_one_pace(changes: Sequence[Change]) -> bool:
-    """In packets that can hold their bytes. Traffic repeats a value only in exactly equal steps."""
+def _is_steady_traffic(changes: Sequence[Change]) -> bool:
+    """The steps have one pace, and packets that can hold their bytes."""
     sound = all(c.packets and c.carried and not (c.packets_fell or c.misread) for c in changes)
-    repeats = len({changes[0].old, *(c.new for c in changes)}) <= len(changes)
-    stuck = repeats and len({c.gain for c in changes}) > 1
+    # A wrong value may come again. Traffic brings one back only in exactly equal steps.
+    all_new = len({changes[0].old, *(c.new for c in changes)}) > len(changes)
+    equal = len({c.gain for c in changes}) == 1
     rates = [c.gain / max(c.step.traffic_ns, 1) for c in changes]
-    return sound and not stuck and max(rates) < SAME_PACE * min(rates)
+    return sound and (all_new or equal) and max(rates) < SAME_PACE * min(rates)
 
 
-def _have_one_size(changes: Sequence[Change]) -> bool:
+def _have_one_usual_size(changes: Sequence[Change]) -> bool:
     sizes = [c.gain / c.packets for c in changes]
-    return max(sizes) < (1 + SAME_SIZE) * min(sizes)
+    return all(c.by_packets(c.gain) for c in changes) and max(sizes) < (1 + SAME_SIZE) * min(sizes)
 
 
 def _is_as_before(change: Change) -> bool:
+    """It has the pace of the steps before it, and their packet size as far as they had one."""
     usual, octets, packets = change.known.traffic, change.gain, change.packets
     roughly = usual.fills(octets, packets) and usual.usual_size(octets, packets)
     sized = usual.same_size(octets, packets) if usual.steady else roughly

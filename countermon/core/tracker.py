@@ -224,7 +224,7 @@ class Tracker:
             if wait := readings_to_wait(case):
                 over = finish or self._has_waited(wait)
                 if detour := self._detour(with_later=False) or (over and self._detour(True)):
-                    if detour.needs_one_more and not finish:
+                    if detour.needs_more_readings and not finish:
                         break
                     events += self._pass_over(detour)
                     continue
@@ -267,6 +267,7 @@ class Tracker:
     def _pass_over(self, detour: Detour) -> list[Event]:
         state, (straight, (first, *rest), _), events = self.state, detour, []
         del state.waiting[: 1 + len(rest)]
+        state.last_detours = state.detours_in_a_row + 1, straight.step.new.values
         # One that only lacks a counter, or whose packets came late, was not wrong.
         late = first.step.byte_pairs == straight.step.byte_pairs and first.sound
         if first.step.complete and not (late and not first.packets_fell):

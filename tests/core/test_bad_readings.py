@@ -136,6 +136,21 @@ def test_steady_traffic_is_counted_whole_at_any_pace(size, light_steps):
         assert entry["rx_bytes"]["total"] == octets[-1] - B, pace
 
 
+@pytest.mark.parametrize("empty", range(1, 8))
+def test_steady_traffic_is_not_left_out_for_good_after_an_empty_cell(empty):
+    """Past the cell, light traffic in small packets is all that shows, and is learned as usual."""
+    octets = [None if n == empty else (B + n * 2170 * M) % G for n in range(61)]
+    entry = rx(log(rx_bytes=octets, rx_packets=[M + n * 72_000 for n in range(61)]))
+    assert 48 * 2170 * M < entry["total"] <= 60 * 2170 * M <= entry["total_max"]
+
+
+def test_two_wrong_values_that_make_three_even_steps_in_huge_packets_are_no_burst():
+    octets = [(B + n * 100 * M) % G for n in range(17)]
+    octets[9:11] = [(octets[8] + n * (2 * G + 300 * M) // 3) % G for n in (1, 2)]
+    packets = accumulate([100_000] * 8 + [170_000] * 8, initial=M)
+    assert rx(log(rx_bytes=octets, rx_packets=list(packets)))["total"] == 16 * 100 * M
+
+
 @pytest.mark.parametrize("steps", range(3, 9))
 def test_a_burst_that_reads_just_like_bad_values_stays_within_the_bounds(steps):
     """Less a wrap, two of its steps have packets of 197 bytes, and 200 are usual."""
