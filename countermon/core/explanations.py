@@ -52,9 +52,6 @@ BURST_STEPS = 3
 STEADY_TRAFFIC_STEPS = MOST_WAITING + 1
 """One pace for this long needs no usual packet size to be compared with."""
 
-MOST_TURNS = 3
-"""Values that come by turns and look like steady traffic are taken for bad this often in a row."""
-
 
 class Explanation(Enum):
     WENT_ON = "went on"
@@ -546,11 +543,10 @@ def steady_traffic_is_no_bad_readings(detour: Detour) -> bool:
     """Bad values hardly keep one pace through all the readings that may be waited for.
 
     Single ones by turns can, if they are half a wrap off; without them the traffic is as before.
-    That is believed for a few turns only, since what is left of real traffic soon seems usual too.
     """
     straight, (_, *between, _), _ = detour
     by_turns = not between and any(map(_is_as_before, detour.disputed))
-    excused = by_turns and straight.step.state.detours_in_a_row < MOST_TURNS
+    excused = by_turns and not straight.step.state.learned_only_from_detours
     return detour.keeps_pace(STEADY_TRAFFIC_STEPS) and not excused
 
 

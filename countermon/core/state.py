@@ -106,7 +106,7 @@ class TrackerState:
     last_seen: dict[int, int] = field(default_factory=dict)  # of minor counters that went missing
     restart_due_ns: int | None = None  # a sign came early: the counters may fall until then
     moves_without_carrier: bool = False  # seen since the carrier last changed
-    last_detours: tuple[int, Values] | None = None  # how many in a row, and where they ended
+    only_detours_to: Values | None = None  # since the first traffic, each step left readings out
 
     ambiguous: int = 0
     in_gap: bool = False  # the last step was ambiguous
@@ -120,10 +120,9 @@ class TrackerState:
         return Reading(self.time_ns, self.values, self.hints, self.age_ns)
 
     @property
-    def detours_in_a_row(self) -> int:
-        """How many of the last counted steps each left out bad readings."""
-        count, ended_at = self.last_detours or (0, None)
-        return count if ended_at == self.values else 0
+    def learned_only_from_detours(self) -> bool:
+        """What seems the usual traffic may then be just what is left of the real one."""
+        return self.values == self.only_detours_to
 
     @property
     def former_levels(self) -> list[FormerLevel]:

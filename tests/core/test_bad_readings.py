@@ -167,11 +167,14 @@ def test_a_value_that_is_half_a_wrap_off_is_no_burst(packets_after):
     assert rx(log(rx_bytes=octets, rx_packets=list(packets)))["total"] == 5500 * M
 
 
-@pytest.mark.parametrize("bad", [(9, 11), (9, 11, 13)])
-def test_values_that_are_half_a_wrap_off_by_turns_are_no_burst(bad):
-    octets = [(B + n * 800 * M) % G ^ (G // 2 if n in bad else 0) for n in range(17)]
-    packets = [M + n * 1_150_000 for n in range(17)]
-    assert rx(log(rx_bytes=octets, rx_packets=packets))["total"] == 16 * 800 * M
+@pytest.mark.parametrize("turns", [2, 3, 6, 30])
+@pytest.mark.parametrize("empty", [(), (5, 7, 9)])
+def test_values_that_are_half_a_wrap_off_by_turns_are_no_burst(turns, empty):
+    bad = range(11, 11 + 2 * turns, 2)
+    octets = [(B + n * 800 * M) % G ^ (G // 2 if n in bad else 0) for n in range(81)]
+    octets = [None if n in empty else value for n, value in enumerate(octets)]
+    packets = [M + n * 1_150_000 for n in range(81)]
+    assert rx(log(rx_bytes=octets, rx_packets=packets))["total"] == 80 * 800 * M
 
 
 def test_one_wrong_value_that_keeps_coming_is_no_steady_traffic():
