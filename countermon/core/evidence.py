@@ -234,6 +234,11 @@ class Change:
         return self.has_packets and least <= self.gain <= self.packet_room(self.packets)
 
     @property
+    def usual_is_confirmed(self) -> bool:
+        """A packet size is known, and not just from steps that may have left real traffic out."""
+        return bool(self.known.traffic.packets) and self.old != self.known.only_detours_to
+
+    @property
     def packets_carry_on(self) -> bool:
         counting = bool(self.packets or self.known.traffic.packets)
         return self.has_packets and counting and carries_on(self.old_packets, self.new_packets)

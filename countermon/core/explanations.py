@@ -544,10 +544,10 @@ def steady_traffic_is_no_bad_readings(detour: Detour) -> bool:
 
     Single ones by turns can, if they are half a wrap off; without them the traffic is as before.
     """
-    straight, (_, *between, _), _ = detour
-    by_turns = not between and any(map(_is_as_before, detour.disputed))
-    excused = by_turns and not straight.step.state.learned_only_from_detours
-    return detour.keeps_pace(STEADY_TRAFFIC_STEPS) and not excused
+    _, *between, _ = detour.through
+    as_before = any(c.usual_is_confirmed and _is_as_before(c) for c in detour.disputed)
+    by_turns = as_before and not between
+    return detour.keeps_pace(STEADY_TRAFFIC_STEPS) and not by_turns
 
 
 BAD_READING_RULES: tuple[Callable[[Detour], bool], ...] = (

@@ -36,6 +36,7 @@ class Direction:
     width: Width = field(default_factory=Width)  # by its own evidence, which alone the rules see
     driver_bits: int | None = None  # as other counters of the same driver prove
     traffic: TrafficModel = field(default_factory=TrafficModel)
+    only_detours_to: int | None = None  # each step of `traffic` to this value left readings out
     estimator: Estimator = field(default_factory=Estimator)
     former_levels: list[FormerLevel] = field(default_factory=list)
     present: bool = False  # the source has shown this direction's bytes
@@ -106,7 +107,6 @@ class TrackerState:
     last_seen: dict[int, int] = field(default_factory=dict)  # of minor counters that went missing
     restart_due_ns: int | None = None  # a sign came early: the counters may fall until then
     moves_without_carrier: bool = False  # seen since the carrier last changed
-    only_detours_to: Values | None = None  # since the first traffic, each step left readings out
 
     ambiguous: int = 0
     in_gap: bool = False  # the last step was ambiguous
@@ -118,11 +118,6 @@ class TrackerState:
     @property
     def reading(self) -> Reading:
         return Reading(self.time_ns, self.values, self.hints, self.age_ns)
-
-    @property
-    def learned_only_from_detours(self) -> bool:
-        """What seems the usual traffic may then be just what is left of the real one."""
-        return self.values == self.only_detours_to
 
     @property
     def former_levels(self) -> list[FormerLevel]:

@@ -267,9 +267,9 @@ class Tracker:
     def _pass_over(self, detour: Detour) -> list[Event]:
         state, (straight, (first, *rest), _), events = self.state, detour, []
         del state.waiting[: 1 + len(rest)]
-        first_traffic = any(c.packets and not c.known.traffic.packets for c in straight.changes)
-        if first_traffic or state.learned_only_from_detours:
-            state.only_detours_to = straight.step.new.values
+        for change in straight.changes:
+            if change.packets and not change.usual_is_confirmed:
+                change.known.only_detours_to = change.new
         # One that only lacks a counter, or whose packets came late, was not wrong.
         late = first.step.byte_pairs == straight.step.byte_pairs and first.sound
         if first.step.complete and not (late and not first.packets_fell):

@@ -177,6 +177,17 @@ def test_values_that_are_half_a_wrap_off_by_turns_are_no_burst(turns, empty):
     assert rx(log(rx_bytes=octets, rx_packets=packets))["total"] == 80 * 800 * M
 
 
+def test_the_first_packet_one_way_does_not_discredit_what_is_usual_the_other_way():
+    bad = range(11, 31, 2)
+    octets = [(B + n * 100 * M) % G ^ (G // 2 if n in bad else 0) for n in range(41)]
+    packets = [M + n * 140_000 for n in range(41)]
+    sent = [int(n >= 11) for n in range(41)]
+    readings = log(
+        rx_bytes=octets, rx_packets=packets, tx_bytes=[60 * n for n in sent], tx_packets=sent
+    )
+    assert rx(readings)["total"] == 40 * 100 * M
+
+
 def test_one_wrong_value_that_keeps_coming_is_no_steady_traffic():
     octets = [3 * B + 100 * M if n in (1, 3, 5, 7) else B + n * 30 * M for n in range(17)]
     packets = [M + n * 100_000 for n in range(17)]
