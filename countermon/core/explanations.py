@@ -518,10 +518,10 @@ def bursts_are_no_bad_readings(detour: Detour) -> bool:
 
     A bad run goes down and comes back up, or the other way. And it ends nearer than chance would.
     """
-    straight, (first, *between, last), _ = detour
+    first, *between, last = detour.through
     if first.misread or not first.sound or not first.possible:
         return False
-    by_chance = any(detour.extra_bytes(c) and c.gain > CHANCE_BYTES for c in straight.changes)
+    by_chance = any(change.gain > CHANCE_BYTES for change in detour.disputed)
     return not (first.fallen or last.fallen or first.packets_fell) or (bool(between) and by_chance)
 
 

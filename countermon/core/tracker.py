@@ -250,6 +250,7 @@ class Tracker:
     def _detour(self, with_later: bool) -> Detour | None:
         """The first waiting reading, if any, that shows those before it to have been bad."""
         path = [self.state.reading, *self.state.waiting]
+        from_third = [self._case(*pair) for pair in pairwise(path[2 : STEADY_TRAFFIC_STEPS + 1])]
         for end in range(2, len(path) - with_later):
             if path[end].values == path[end - 1].values:
                 continue
@@ -258,8 +259,7 @@ class Tracker:
             models = {change.side: change.models for change in straight.changes}
             for change in (change for case in through for change in case.changes):
                 change.models = models.get(change.side, change.models)  # the same yardstick
-            beyond = [self._case(*pair) for pair in pairwise(path[end : STEADY_TRAFFIC_STEPS + 1])]
-            opening = through[:STEADY_TRAFFIC_STEPS] + beyond
+            opening = through[:STEADY_TRAFFIC_STEPS] + from_third[end - 2 :]
             if (detour := Detour(straight, through, opening)).were_bad:
                 return detour
         return None

@@ -108,13 +108,17 @@ def test_traffic_of_mixed_packet_sizes_is_not_taken_for_hidden_wraps(seed):
     assert (entry["status"], entry["rx_bytes"]["estimate"]) == ("ok", device.truth["rx_bytes"])
 
 
-def bursts(burst, steps):
-    """The bytes that passed, and the report on them."""
-    traffic = ([(500 * M, 200)] * 8 + [(burst, 1400)] * steps) * 3 + [(500 * M, 200)] * 3
-    octets = list(accumulate((gain for gain, _ in traffic), initial=3 * B))
+def passed(traffic, start):
+    """The bytes of these steps, each a gain and a packet size, and the report on them."""
+    octets = list(accumulate((gain for gain, _ in traffic), initial=start))
     packets = accumulate((gain // size for gain, size in traffic), initial=B)
     readings = log(rx_bytes=[each % G for each in octets], rx_packets=list(packets))
-    return octets[-1] - octets[0], follow(readings)
+    return octets[-1] - start, follow(readings)
+
+
+def bursts(burst, steps):
+    traffic = ([(500 * M, 200)] * 8 + [(burst, 1400)] * steps) * 3 + [(500 * M, 200)] * 3
+    return passed(traffic, start=3 * B)
 
 
 @pytest.mark.parametrize("steps", range(3, 9))
@@ -129,11 +133,8 @@ def test_a_burst_of_just_over_half_a_wrap_a_step_is_counted_whole(burst, steps):
 def test_steady_traffic_is_counted_whole_at_any_pace(size, light_steps):
     """Near a half, a third or a fifth of a wrap, some later reading lands by the first."""
     for pace in (G * percent // 100 + more for percent in range(5, 96) for more in (0, 3 * M)):
-        traffic = [(100 * M, 700)] * light_steps + [(pace, size)] * 20
-        octets = list(accumulate((gain for gain, _ in traffic), initial=B))
-        packets = accumulate((gain // each for gain, each in traffic), initial=B)
-        entry = follow(log(rx_bytes=[each % G for each in octets], rx_packets=list(packets)))
-        assert entry["rx_bytes"]["total"] == octets[-1] - B, pace
+        truth, entry = passed([(100 * M, 700)] * light_steps + [(pace, size)] * 20, start=B)
+        assert entry["rx_bytes"]["total"] == truth, pace
 
 
 @pytest.mark.parametrize("empty", range(1, 8))
